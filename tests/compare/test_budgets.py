@@ -9,6 +9,8 @@ from sparksleuth.compare.regressions import introduced_findings
 from sparksleuth.runs.comparison import compare_runs
 from tests.support.logs import Log, load_bytes, node
 
+BANDS = ("critical", "warning", "info", "all")
+
 
 def job(*seconds, **columns):
     log = Log()
@@ -126,8 +128,59 @@ def test_fail_on_introduced_covers_worse_bands_and_worsening(introduced, changed
         [],
         [BandChange("gc", "gc", *changed, 1, [])] if changed else [],
     )
-    run, bands = job().end().load(), ("critical", "warning", "info", "all")
-    assert {band for band in bands if introduced_findings(run, findings, band)[0] == "violation"} == fails_on
+    checks = sparksleuth.analyze(job().end().load()).checks
+    judgements = {band: introduced_findings(checks, checks, findings, band)[0] for band in BANDS}
+    assert {band for band in BANDS if judgements[band] == "violation"} == fails_on
+
+
+def test_a_caveat_is_no_introduced_finding_but_its_check_cannot_pass():
+    cached = {"RDD ID": 1, "Name": "orders", "Storage Level": {"Use Memory": True}, "Number of Partitions": 8}
+    results = {band: judged(job(), job(rdds=[cached]), fail_on_introduced=band)[0] for band in BANDS}
+    assert statuses(results.values()) == ["pass", "inconclusive", "inconclusive", "inconclusive"]
+    assert "cacheUtilization" in results["all"].detail
+    assert statuses(judged(job(rdds=[cached]), job(rdds=[cached]), fail_on_introduced="all")) == ["pass"]
+
+
+@pytest.mark.parametrize(
+    ("base", "cand"),
+    [
+        (Log, Log),
+        (job, lambda: job().without("ExecutorAdded")),
+        (job, lambda: job().without("EnvironmentUpdate")),
+        (job, lambda: job().add("ApplicationEnd", {"Timestamp": job().now, "ExitCode": 1}).load()),
+        (job, lambda: load_bytes(job().end().text() + b"{oops\n")),
+    ],
+    ids=["no tasks", "no executors", "no settings", "driver died", "damaged"],
+)
+def test_no_new_finding_is_no_pass_where_the_candidate_could_not_be_checked(base, cand):
+    assert judged(base(), cand(), fail_on_introduced="critical")[0].status == "inconclusive"
+
+
+def test_a_baseline_with_doubled_tasks_hides_no_growth():
+    doubled = job().end()
+    ends = [event for event in doubled.events if event["Event"].endswith("TaskEnd")]
+    doubled.events[-3:-3] = ends
+    results = judged(doubled.load(), job(15), regression={"executorRunTime": 10})
+    assert (results[-1].name, results[-1].status) == ("run-complete", "inconclusive")
+
+
+@pytest.mark.parametrize(
+    ("content", "problem"),
+    [
+        ("{}", "sets no limit"),
+        ('{"regression": {}}', "sets no limit"),
+        (" \r\n", "it is empty"),
+        ('// gate\n{"regression": {"wallClock": 1}}', "no comments"),
+        ('{"regression": {"wallClock": 1}, "Regression": {"gcTime": 1}}', "given twice"),
+        ('{"regression": {"wallClock": "10%"}}', "must be a number"),
+        ('{"regression": {"walClock": 1}}', "Unknown regression metric"),
+        ('{"wallClock": 1}', "unknown key"),
+    ],
+)
+def test_a_budgets_file_that_would_gate_less_than_it_seems_is_refused(cli, tmp_path, content, problem):
+    (tmp_path / "budgets.json").write_text(content)
+    result = cli("compare", "no-such-log", "no-such-log", "--budgets", tmp_path / "budgets.json")
+    assert result.status == 2 and problem in result.err
 
 
 def test_what_the_command_line_refuses_is_otherwise_inconclusive():

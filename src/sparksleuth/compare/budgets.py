@@ -137,6 +137,10 @@ def read_budgets_file(path: str | os.PathLike[str]) -> list[tuple[str, float]]:
         if not isinstance(values, dict):
             raise UsageError('In the budgets file, regression must be an object such as {"wallClock": 10}.')
         limits += [(key, _check_limit(f"{key} in the budgets file", pct)) for key, pct in values.items()]
+    if not limits:  # a gate that checks nothing would always pass
+        raise UsageError(
+            'The budgets file sets no limit; write one such as {"regression": {"wallClock": 10}}.'
+        )
     return limits
 
 
@@ -172,6 +176,8 @@ def run_complete(checks: Checks, baseline: Checks | None = None) -> list[BudgetR
         problems.append(
             f"{counted(baseline.run.gaps.skipped_lines, 'line')} of the baseline could not be read"
         )
+    if baseline and baseline.run.gaps.repeated_task_ends:  # its sums are too high, which hides growth
+        problems.append(f"the baseline repeats {counted(baseline.run.gaps.repeated_task_ends, 'task end')}")
     detail = "; ".join(problems)
     return (
         [BudgetResult("run-complete", "inconclusive", f"{detail[0].upper()}{detail[1:]}.")] if detail else []
@@ -182,7 +188,7 @@ def _unless_partial(run: Run, is_over: bool, figure: str, limit: str) -> tuple[S
     """What is missing from a log could hold a violation, but cannot undo one."""
     if is_over:
         return "violation", f"{figure} above budget {limit}."
-    if run.lacks_tasks or not run.complete or run.gaps.skipped_lines:
+    if run.lacks_tasks or run.damage:
         return "inconclusive", f"{figure} within budget {limit}, but the log lacks part of the run."
     return "pass", f"{figure} within budget {limit}."
 
@@ -244,7 +250,7 @@ def _failed_tasks(checks: Checks, limit: float) -> tuple[Status, str]:
 
 def _efficiency(checks: Checks, limit: float) -> tuple[Status, str]:
     run, unused = checks.run, checks.run.usage.unused_core_time_pct
-    if unused is None or not run.complete or run.gaps.skipped_lines:
+    if unused is None or run.lacks_tasks or run.damage:
         return (
             "inconclusive",
             "Tasks, executors or the run's end are missing, "

@@ -61,5 +61,6 @@ def _against_baseline(
         for key, limit in budgets.stage_limits.items()
     ]
     if band is not None:
-        results.append(BudgetResult("fail-on-introduced", *introduced_findings(cand, findings, band)))
+        judged = introduced_findings(baseline, candidate, findings, band)
+        results.append(BudgetResult("fail-on-introduced", *judged))
     return results

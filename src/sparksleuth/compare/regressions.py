@@ -1,6 +1,7 @@
 """Limits on how much worse the candidate may be than the baseline. Details hold figures, never log text."""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Sequence
 from operator import attrgetter
 
@@ -52,6 +53,8 @@ def _unless_less_was_done(base: Run, cand: Run, detail: str) -> Judged:
         return "inconclusive", f"{detail}, but the candidate's log is cut off."
     if cand.lacks_tasks:
         return "inconclusive", f"{detail}, but the candidate's log lacks some tasks."
+    if cand.damage:
+        return "inconclusive", f"{detail}, but the candidate's log is damaged."
     return "pass", f"{detail}."
 
 
@@ -117,28 +120,37 @@ def stage_regression(
     return _unless_less_was_done(base, cand, detail)
 
 
-def introduced_findings(cand: Run, findings: FindingChanges, band: str) -> Judged:
+def introduced_findings(baseline: Checks, candidate: Checks, changes: FindingChanges, band: str) -> Judged:
     if band != "all" and band not in BANDS:
         return "inconclusive", f"Unknown impact band; choose from: {', '.join(BANDS)}, all."
     barred = [known for place, known in enumerate(BANDS) if band not in BANDS[:place]]
-    found = [
-        (row.type, row.impact_band, row.delta) for row in findings.introduced if row.impact_band in barred
-    ]
+    found: Counter[tuple[str, str]] = Counter()
+    for row in changes.introduced:
+        found[row.type, row.impact_band] += row.delta
+    found -= _caveats(candidate) - _caveats(baseline)
+    how = "introduced"
     if band != "all":
-        found += [
-            (row.type, row.cand_impact_band, row.count)
-            for row in findings.changed
-            if worsened(row) and row.cand_impact_band in barred
-        ]
-    how = (
-        "introduced"
-        if band == "all"
-        else f"introduced at, or worsened to, {band}{' or worse' * (band != BANDS[0])}"
-    )
-    if found:
-        kinds = list(dict.fromkeys(f"{type} ({its_band})" for type, its_band, _ in found))
-        named = ", ".join(kinds[:WORST_NAMED]) + (" and others" if kinds[WORST_NAMED:] else "")
-        return "violation", f"{counted(sum(count for *_, count in found), 'finding')} {how}: {named}."
-    if not cand.complete or cand.lacks_tasks:
-        return "inconclusive", f"No finding {how}, but the candidate's log lacks part of the run."
-    return "pass", f"No finding {how}."
+        how = f"introduced at, or worsened to, {band}{' or worse' * (band != BANDS[0])}"
+        for change in filter(worsened, changes.changed):
+            found[change.type, change.cand_impact_band] += change.count
+    if counts := {f"{type} ({its_band})": n for (type, its_band), n in found.items() if its_band in barred}:
+        return "violation", f"{counted(sum(counts.values()), 'finding')} {how}: {_first_few(list(counts))}."
+    if "run_ms" not in candidate.run.logged_metrics:
+        return "inconclusive", f"No finding {how}, but the candidate's log holds no task metrics."
+    unchecked = [type for type in candidate.not_run if type not in baseline.not_run]
+    if band == "critical":  # no check that rests on optional logging goes above a warning
+        unchecked = [type for type in unchecked if (type, "info") not in _caveats(candidate)]
+    status, detail = _unless_less_was_done(baseline.run, candidate.run, f"No finding {how}")
+    if status == "pass" and unchecked:
+        lost = _first_few(unchecked)
+        return "inconclusive", f"No finding {how}, but only the baseline could be checked for {lost}."
+    return status, detail
+
+
+def _caveats(checks: Checks) -> Counter[tuple[str, str]]:
+    """A caveat says that a check lacked its evidence, which is no fault of the run."""
+    return Counter((finding.type, finding.impact_band) for finding in checks.findings if finding.is_caveat)
+
+
+def _first_few(names: list[str]) -> str:
+    return ", ".join(names[:WORST_NAMED]) + (" and others" if names[WORST_NAMED:] else "")
