@@ -1,7 +1,11 @@
 """Files that users hand in and get back."""
 
 import os
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import msgspec
 
@@ -10,17 +14,26 @@ from sparksleuth.errors import OutputError, UsageError
 MAX_SETTINGS_FILE_BYTES = 1 << 20
 
 
-def write_whole(path: Path, content: bytes, mode: int = 0o666) -> None:
+def write_whole(path: Path, content: bytes) -> None:
+    with whole_file(path) as file:
+        file.write(content)
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[BinaryIO]:
     """Write a file so that nobody ever sees half of it, even after Ctrl-C or a full disk."""
     try:
         if path.exists() and not path.is_file():  # a device or a pipe cannot be swapped
-            path.write_bytes(content)
+            with path.open("wb") as file:
+                yield file
             return
-        target = path.resolve()
+        target = Path(os.path.realpath(path))
         draft = target.with_name(f".{os.urandom(6).hex()}.tmp")
+        # A file that its owner made private stays so.
+        mode = target.stat().st_mode & 0o777 if target.exists() else 0o666
         try:
             with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-                file.write(content)
+                yield file
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
@@ -33,9 +46,10 @@ def read_json_object(path: str | os.PathLike[str], role: str) -> dict[str, objec
     import json  # it takes a BOM and UTF-16 as editors save them, and its errors give the line
 
     def refuse_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
-        keys = [key for key, _ in pairs]
-        if len(set(keys)) < len(keys):
-            raise ValueError(f'"{max(keys, key=keys.count)}" is given twice')
+        seen = Counter(key.strip().lower() for key, _ in pairs)  # names are read in any letter case
+        for key, _ in pairs:
+            if seen[key.strip().lower()] > 1:
+                raise ValueError(f'"{key}" is given twice')
         return dict(pairs)
 
     try:
@@ -46,5 +60,9 @@ def read_json_object(path: str | os.PathLike[str], role: str) -> dict[str, objec
         return msgspec.convert(json.loads(content, object_pairs_hook=refuse_repeats), dict[str, object])
     except OSError as error:
         raise UsageError(f"Cannot read the {role} {path}: {error.strerror}.") from error
+    except json.JSONDecodeError as error:
+        cause = f"{error}. JSON has double quotes, no comments and no comma before a closing bracket"
+        cause = cause if error.doc.strip() else "it is empty"
+        raise UsageError(f"The {role} {path} is not a valid JSON object: {cause}.") from error
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
         raise UsageError(f"The {role} {path} is not a valid JSON object: {error}.") from error

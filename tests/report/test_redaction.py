@@ -114,7 +114,8 @@ def test_no_marker_reaches_any_output(cli, tmp_path, source, how):
     log.write_text(planted(source, PLANTINGS[how]))
     other.write_text(planted(FIXTURES / "comparison" / "baseline.zstd", PLANTINGS[how]))
     assert len(set(MARKER.findall(cli("analyze", log, "--baseline", other).out))) > 10
-    for text in outputs(cli, tmp_path, log, other, "--redact"):
+    advice = [cli("advise", log, "--format", form, "--redact") for form in ("json", "text", "conf", "args")]
+    for text in (*outputs(cli, tmp_path, log, other, "--redact"), *(each.out + each.err for each in advice)):
         assert [text[max(0, found.start() - 80) : found.end()] for found in MARKER.finditer(text)][:3] == []
 
 
@@ -138,6 +139,25 @@ def test_the_markers_would_be_seen_in_each_output(cli, tmp_path):
 def test_a_load_error_gives_only_the_role(cli, arguments, status, message):
     outcome = cli("analyze", *arguments, "--redact")
     assert (outcome.status, outcome.err) == (status, f"sparksleuth: {message} could not be read or parsed.\n")
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--thresholds", "/zqaqz/zqbqz.json"], "No such file"),
+        (["--baseline", "x", "--budgets=zqaqz zqbqz"], "No such file"),
+        (["--out", "./zqaqz//zqbqz"], "a folder that exists"),
+        (["--export-html", f"{__file__}/zqaqz"], "cannot be used as a folder"),
+        (["--format", "ZQAQZ"], "invalid choice"),
+        (["--stage", "C:\\zqaqz\\zqbqz's"], "whole number"),
+        (["--type", "skew,zqaqz"], "Unknown finding type"),
+        (["--shs-url", "https://zqaqz.test"], "unrecognized arguments: --shs-url"),
+    ],
+)
+def test_a_usage_error_gives_its_cause_and_nothing_that_was_typed(cli, flags, cause):
+    outcome = cli("analyze", "log", *flags, "--redact")
+    assert outcome.status == 2 and cause in outcome.err
+    assert not MARKER.search(outcome.err) and MARKER.search(cli("analyze", "log", *flags).err)
 
 
 def test_candidates_go_by_their_position(cli):
@@ -220,14 +240,18 @@ def test_settings_keep_only_what_is_sparks_own():
     }
     private = {
         "spark.yarn.queue": "default",
+        "spark.hadoop.fs.s3a.account.id": "123456789012",
         "spark.sql.catalog.acmecorp": "com.acme.Catalog",
         "spark.hadoop.fs.s3a.bucket.data.endpoint": "https://s3.acme.test",
     }
     assert Redactor().document({"values": kept | private})["values"] == kept | {
         "spark.yarn.queue": "[redacted]",
+        "spark.hadoop.fs.s3a.account.id": "[redacted]",
         "spark.sql.catalog.key-1": "[redacted]",
         "spark.hadoop.fs.s3a.bucket.host-1.endpoint": "[redacted]",
     }
+    changed = {"key": "spark.glue.catalogId", "baseline": "123456789012", "candidate": "210987654321"}
+    assert not re.search(r"\d\d", str(Redactor().document(changed)))
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from typing import NoReturn
 
 from sparksleuth import __version__
 from sparksleuth.cli.output import warn
+from sparksleuth.cli.process import as_process, stopped_by
 from sparksleuth.errors import SparksleuthError, UsageError
 
 COMMANDS = {
@@ -38,11 +39,14 @@ COMMANDS = {
 INTERNAL_ERROR, INTERRUPTED = 6, 130
 
 
+class _BadArgumentsError(UsageError):
+    """Its message begins with the command."""
+
+
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         """Only the mistake: a screen of usage above it would hide it."""
-        warn(f"{self.prog}: error: {message}\nSee `{self.prog} --help`.")
-        raise SystemExit(UsageError.exit_status)
+        raise _BadArgumentsError(f"{self.prog}: error: {message}\nSee `{self.prog} --help`.")
 
 
 def build_parser(chosen: Sequence[str]) -> argparse.ArgumentParser:
@@ -65,7 +69,7 @@ def entry() -> int:
     """`main` for a process that does nothing else."""
     # A run is many objects and few cycles: collecting them on the way, or on the way out, only costs time.
     gc.set_threshold(100_000)
-    status = main()
+    status = as_process(main)
     gc.freeze()
     return status
 
@@ -77,17 +81,29 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         args = build_parser(arguments[:1]).parse_args(arguments)
         status: int = args.run(args)
-    except SystemExit as stop:  # argparse has printed the help or the mistake
+    except SystemExit as stop:  # argparse has printed the help
         return stop.code if isinstance(stop.code, int) else INTERNAL_ERROR
     except SparksleuthError as error:
-        warn(f"sparksleuth: {error}")
+        if not stopped_by:  # a library may turn an interruption into an error of its own
+            warn(_message(error, arguments))
         return error.exit_status
     except KeyboardInterrupt:
         return INTERRUPTED
     except Exception as error:  # Python's own status would be 1, which means a violated budget
+        if stopped_by:
+            return INTERRUPTED
         if os.environ.get("SPARKSLEUTH_TRACEBACK"):
             raise
         hint = "Set SPARKSLEUTH_TRACEBACK=1 to see where."
         warn(f"sparksleuth: internal error ({type(error).__name__}). {hint}")
         return INTERNAL_ERROR
     return status
+
+
+def _message(error: SparksleuthError, arguments: list[str]) -> str:
+    message = str(error) if isinstance(error, _BadArgumentsError) else f"sparksleuth: {error}"
+    if "--redact" not in arguments:
+        return message
+    from sparksleuth.report.redaction import without_typed
+
+    return without_typed(message, [argument for argument in arguments if argument not in COMMANDS])

@@ -1,6 +1,7 @@
 """`--export-html DIR`, for every command that has a page."""
 
 import argparse
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from sparksleuth.errors import OutputError
@@ -30,18 +31,34 @@ def _free_folder(text: str) -> Path:
     return folder
 
 
-def export_page(folder: Path, page: str) -> Path:
-    """Write `folder/index.html` under another name and then rename it, so that it is whole or absent."""
-    is_new, index = not folder.exists(), folder / "index.html"
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise OutputError(f"Cannot make the folder {folder}: {error.strerror}.") from error
-    if index.exists():
-        raise OutputError(f"{index} has been written since this command began; export to another folder.")
-    try:
+def export_page(folder: Path | None, page: str) -> Path:
+    """Write `folder/index.html`, or leave nothing. With no folder, a private temporary one is made."""
+    with ExitStack() as undo:
+        try:
+            folder = _made(folder, undo)
+        except OSError as error:
+            raise OutputError(f"Cannot make {folder or 'a temporary folder'}: {error.strerror}.") from error
+        index = folder / "index.html"
+        if index.exists():
+            raise OutputError(f"{index} has been written since this command began; export to another folder.")
         write_whole(index, page.encode(errors="replace"))
-    finally:
-        if is_new and not any(folder.iterdir()):
-            folder.rmdir()
+        undo.pop_all()
     return index
+
+
+def _made(folder: Path | None, undo: ExitStack) -> Path:
+    if folder is None:
+        import tempfile
+
+        folder = Path(tempfile.mkdtemp(prefix="sparksleuth-"))
+        undo.callback(_remove_if_empty, folder)
+    for level in reversed((folder, *folder.parents)):
+        if not level.exists():
+            undo.callback(_remove_if_empty, level)
+            level.mkdir(exist_ok=True)
+    return folder
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()

@@ -5,8 +5,9 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from io import StringIO
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 import msgspec
 
@@ -25,7 +26,9 @@ def add_output_flags(parser: argparse.ArgumentParser, formats: Sequence[str] = (
     parser.add_argument("--out", type=_output_path, metavar="PATH", help="write there instead of stdout")
 
 
-def _output_path(text: str) -> Path:
+def _output_path(text: str) -> Path | None:
+    if text in ("-", "/dev/stdout"):  # swapping the latter's file would lose what `>>` was adding to
+        return None
     path = Path(text)
     if path.is_dir() or not path.parent.is_dir():
         raise argparse.ArgumentTypeError(f"{text} must name a file in a folder that exists")
@@ -33,22 +36,35 @@ def _output_path(text: str) -> Path:
 
 
 def chosen_format(args: argparse.Namespace) -> str:
-    return str(args.format or ("text" if sys.stdout.isatty() and not args.out else "json"))
+    return str(args.format or ("text" if _on_screen(args.out) else "json"))
+
+
+def _on_screen(out: Path | None) -> bool:
+    return not out and sys.stdout.isatty()
 
 
 def emit(content: str | bytes, out: Path | None = None) -> None:
-    data = content.encode(errors="replace") if isinstance(content, str) else content
+    """Files and pipes get UTF-8 in any locale."""
+    encoding = sys.stdout.encoding if _on_screen(out) else "utf-8"
+    data = content.encode(encoding, errors="replace") if isinstance(content, str) else content
     if out:
         write_whole(out, data)
         return
     try:
-        sys.stdout.buffer.write(data)
-        sys.stdout.buffer.flush()
+        rest = memoryview(data)
+        while rest:  # under PYTHONUNBUFFERED, a disk that fills up takes a part and raises nothing
+            rest = rest[sys.stdout.buffer.write(rest) :]
+        sys.stdout.flush()
     except OSError as error:
-        # Python would flush the rest again on exit, and fail again.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard(sys.stdout)
         if not isinstance(error, BrokenPipeError):  # a reader such as `head` may stop early
             raise OutputError(f"Cannot write the result: {error.strerror}.") from error
+
+
+def _discard(stream: TextIO) -> None:
+    """Otherwise Python would flush the rest again on exit, fail again, and exit 120."""
+    with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+        os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def emit_json(result: object, out: Path | None = None) -> None:
@@ -59,8 +75,8 @@ def emit_view(view: "RenderableType", out: Path | None = None) -> None:
     """Print a Rich view. Strings in it are never read as markup, since they may come from a log."""
     from rich.console import Console
 
-    on_screen = sys.stdout.isatty() and not out
-    plain = {} if on_screen else {"width": 120, "force_terminal": False}
+    unseen = {"file": StringIO(), "width": 120, "force_terminal": False, "legacy_windows": False}
+    plain = {} if _on_screen(out) else unseen
     console = Console(markup=False, emoji=False, highlight=False, **plain)  # type: ignore[arg-type]
     with console.capture() as capture:
         console.print(view)
@@ -68,7 +84,11 @@ def emit_view(view: "RenderableType", out: Path | None = None) -> None:
 
 
 def warn(message: str) -> None:
-    print(mask_text(printable(message)), file=sys.stderr)
+    """A stderr that is full or has no reader changes neither the result nor the exit status."""
+    try:
+        print(mask_text(printable(message)), file=sys.stderr, flush=True)
+    except OSError:
+        _discard(sys.stderr)
 
 
 @contextmanager

@@ -12,7 +12,8 @@ from sparksleuth.cli.gating.request import Log, Request
 from sparksleuth.cli.output import emit, warn
 from sparksleuth.compare.budgets import BudgetResult
 from sparksleuth.compare.document import Comparison
-from sparksleuth.errors import OutputError, SparksleuthError, UsageError
+from sparksleuth.errors import SparksleuthError, UsageError
+from sparksleuth.files import whole_file
 from sparksleuth.masking import mask_text, printable
 from sparksleuth.report.document import Report
 from sparksleuth.runs.analysis import checks_of, read_thresholds, redactor_of
@@ -83,13 +84,10 @@ def _line_writer(out: Path | None) -> Iterator[Callable[[bytes], None]]:
     if out is None:
         yield emit
         return
-    try:
-        with out.open("wb") as file:
+    with whole_file(out) as file:  # the first few lines alone would read as if all had been judged
 
-            def write(line: bytes) -> None:
-                file.write(line)
-                file.flush()
+        def write(line: bytes) -> None:
+            file.write(line)
+            file.flush()
 
-            yield write
-    except OSError as error:
-        raise OutputError(f"Cannot write {out}: {error.strerror}.") from error
+        yield write

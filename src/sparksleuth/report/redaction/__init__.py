@@ -4,6 +4,7 @@
 what may stay, and `sentences` puts the three together for text that mixes our words with a log's.
 """
 
-from sparksleuth.report.redaction.redactor import Redactor, role_error
+from sparksleuth.report.redaction.messages import role_error, without_typed
+from sparksleuth.report.redaction.redactor import Redactor
 
-__all__ = ["Redactor", "role_error"]
+__all__ = ["Redactor", "role_error", "without_typed"]

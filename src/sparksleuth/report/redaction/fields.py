@@ -1,5 +1,6 @@
 """What the name of a field, and of those around it, tells about its text."""
 
+import re
 from collections.abc import Collection
 from functools import lru_cache
 from typing import Literal
@@ -13,6 +14,7 @@ Role = Literal[
     "relation",
     "user",
     "setting",
+    "identifier",  # the value of a setting that names an account or a cluster, even if it is a number
     "key",
     "id",
     "version",
@@ -36,6 +38,10 @@ _NAMED: dict[Role, str] = {
 _ROLES = {name: role for role, names in _NAMED.items() for name in names.split()}
 _SETTING_MAPS = ("values", "conf", "settings", "properties")
 _SETTING_VALUES = ("current", "suggested", "proposed", "value", "baseline", "candidate")
+_NAMES_SOMEONE = re.compile(
+    r"(?:[._-](?:id|ID|uid)|Id|_ID|(?i:(?:catalog|account|project|org|tenant|user)id"
+    r"|account|owner|user|name|queue|project|tenant|tags?))$"
+)
 
 
 def plain_name(field: str) -> str:
@@ -48,7 +54,9 @@ def holds_settings(field: str, keys: Collection[object]) -> bool:
 
 
 def setting_role(key: object) -> Role:
-    return "app" if key in ("spark.app.id", "spark.app.name") else "setting"
+    if key in ("spark.app.id", "spark.app.name"):
+        return "app"
+    return "identifier" if _NAMES_SOMEONE.search(str(key)) else "setting"
 
 
 @lru_cache(maxsize=4096)

@@ -9,7 +9,6 @@ import numpy as np
 from msgspec import Struct, UnsetType
 from msgspec.structs import astuple, force_setattr
 
-from sparksleuth.errors import SparksleuthError
 from sparksleuth.model.run import Run
 from sparksleuth.report.redaction.fields import Role, holds_settings, plain_name, roles_of, setting_role
 from sparksleuth.report.redaction.names import Name, Names, place_name
@@ -58,7 +57,7 @@ class Redactor:
         return redacted
 
     def _learn_field(self, use: Use, text: str) -> None:
-        if use == "log" or (use in ("setting", "finding value") and not _may_stay(text)):
+        if use == "log" or (use in ("setting", "identifier", "finding value") and not _may_stay(text)):
             self._names.quote(text)
         elif name := _name_in(use, text):
             self._names.add(text, name)
@@ -69,9 +68,10 @@ class Redactor:
             return [text]
         if name := _name_in(use, text):
             return [known if known and known.kind == name.kind == "app" else name]
-        if use == "setting":
+        if use in ("setting", "identifier"):
             is_name = known is not None and known.kind in ("app", "host", "user")
-            return [text] if is_plain_setting(text) else [known if known and is_name else GONE]
+            stays = is_plain_setting(text) and not (use == "identifier" and text.strip().isdigit())
+            return [text] if stays else [known if known and is_name else GONE]
         if use in ("log", "finding value"):
             return [text] if use == "finding value" and _may_stay(text) else log_text(text)
         if use == "key" or (use == "field" and _KEY.match(text)):
@@ -152,6 +152,10 @@ def _record(
     fields: tuple[str, ...], values: tuple[Any, ...], parent: str, inherited: Role, replace: Replace
 ) -> list[Any]:
     roles = (inherited,) * len(fields) if inherited == "log" else roles_of(parent, fields)
+    if "setting" in roles:
+        key = next(v for f, v in zip(fields, values, strict=True) if plain_name(f) in ("key", "setting"))
+        if setting_role(key) == "identifier":
+            roles = tuple("identifier" if role == "setting" else role for role in roles)
     if "app" in roles:
         # Runs of one job share a name, so a name goes by the id beside it.
         texts = [(f, v) for f, v, role in zip(fields, values, roles, strict=True) if role == "app" and v]
@@ -163,10 +167,3 @@ def _record(
         value if type(value) in _NO_TEXT else _walk(value, field, role, replace)
         for field, value, role in zip(fields, values, roles, strict=True)
     ]
-
-
-def role_error(role: str, error: SparksleuthError) -> SparksleuthError:
-    """The error with its code and exit status, and nothing of its text, which may name a path or a host."""
-    nameless = SparksleuthError(f"{role} could not be read or parsed.", code=error.code)
-    nameless.exit_status = error.exit_status
-    return nameless

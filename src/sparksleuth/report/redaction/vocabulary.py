@@ -110,7 +110,7 @@ class Vocabulary:
         self.words: set[str] = set()
         self.alone = {*_SPARK_NAMES.lower().split(), *CALLS}
         self.neighbours: set[tuple[str, str]] = set()
-        self.setting_words = frozenset(Path(__file__).with_name(WORDS_FILE).read_text().split())
+        self.setting_words = frozenset(Path(__file__).with_name(WORDS_FILE).read_text("utf-8").split())
         root = Path(__file__).parents[2]
         for path in (path for pattern in _SOURCES for path in root.glob(pattern)):
             if path.suffix == ".toml":

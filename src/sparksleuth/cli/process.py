@@ -1,0 +1,51 @@
+"""What only a whole process may do: take over its signals and its standard streams."""
+
+import io
+import os
+import signal
+import sys
+from collections.abc import Callable
+
+from sparksleuth.cli.output import emit, warn
+from sparksleuth.errors import OutputError, SparksleuthError
+
+stopped_by: list[int] = []  # the signals received so far
+
+
+def as_process(main: Callable[[], int]) -> int:
+    """Run `main` so that any request to stop unwinds it, which deletes drafts and ends workers."""
+    _prepare_streams()
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) != signal.SIG_IGN:  # as `nohup` leaves it
+            signal.signal(number, _stop)
+    try:
+        status = main()
+        emit(b"")  # argparse leaves the help in the buffer
+    except OutputError as error:
+        warn(f"sparksleuth: {error}")
+        return error.exit_status
+    except KeyboardInterrupt:
+        status = SparksleuthError.exit_status
+    except Exception:  # SPARKSLEUTH_TRACEBACK is set. Python would exit 1, which means a violated budget.
+        import traceback
+
+        warn(traceback.format_exc())
+        status = SparksleuthError.exit_status
+    # A server's orderly end is its success.
+    return 128 + stopped_by[0] if stopped_by and status else status
+
+
+def _stop(number: int, _: object) -> None:
+    stopped_by.append(number)
+    # `timeout` signals twice, and the second must not cut the cleaning short. A second Ctrl-C may.
+    if len(stopped_by) == 1 or number == signal.SIGINT:
+        raise KeyboardInterrupt
+
+
+def _prepare_streams() -> None:
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:  # closed, as by `>&-`
+            setattr(sys, name, open(os.devnull, "r+", encoding="utf-8"))  # noqa: PTH123, SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
