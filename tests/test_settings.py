@@ -72,9 +72,28 @@ def test_an_env_file_as_an_editor_saves_it(environment, tmp_path):
     assert (settings.MCP_PORT.get(), settings.database_dsn("sales-eu")) == (2, "dsn")
 
 
+def test_the_last_line_wins_and_other_programs_variables_pass(environment, tmp_path):
+    ours = "HARRIER_ALLOW_PR_CREATION=true\nHARRIER_ALLOW_PR_CREATION=\nAGENT_TOKEN=\nagent_token=a$b\n"
+    others = ["AWS_ROLE_ARN", "AWS_PROFILE", "HADOOP_CONF_DIR", "SPARK_LOG_DIR", "SPARK_HOME", "https_proxy"]
+    (tmp_path / ".env").write_text(ours + "".join(f"{name}=x\n" for name in others))
+    settings.load_env_file(tmp_path / ".env")
+    assert (settings.AGENT_TOKEN.get(), settings.ALLOW_PR_CREATION.get()) == ("a$b", False)
+    assert all(environment[name] == "x" for name in others)
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(b"A=1\n\nAGENT_TOKEN: secret\n", "Line 3"), (b"secret\n", "Line 1"), ("A=1".encode("utf-16"), "UTF-8")],
+    [
+        (b"A=1\n\nAGENT_TOKEN: secret\n", "Line 3"),
+        (b"secret\n", "Line 1"),
+        ("A=1".encode("utf-16"), "UTF-8"),
+        (b"ALLOWED_ROOT=/secret", "did you mean ALLOWED_ROOTS"),
+        (b"A=1\nshs_token=secret", "Line 2 .* did you mean SPARKSLEUTH_SHS_TOKEN"),
+        (b"SPARKSLEUTH_COLOUR=secret", "not a setting"),
+        (b"AGENT_TOKEN=${secret}", "needs a shell"),
+        (b'AGENT_TOKEN="$(cat secret)"', "needs a shell"),
+        (b"ADMIN_TOKENS=a,$secret", "needs a shell"),
+    ],
 )
 def test_a_bad_env_file_names_the_line_and_sets_nothing(environment, tmp_path, content, cause):
     (tmp_path / ".env").write_bytes(content)

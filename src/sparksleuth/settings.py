@@ -6,7 +6,8 @@ gave them. Values are read when asked for, so that an env file or a test can set
 
 import math
 import os
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -17,6 +18,7 @@ T = TypeVar("T")
 PREFIX = "SPARKSLEUTH_"
 FORENSICS, HARRIER, BARE = "SPARKFORENSICS_", "HARRIER_", ""
 TABLE: list["Setting[object]"] = []
+_EXPANSION = r"\$[{(]|(?:^|[,:])\$[A-Za-z_]|^`"
 
 
 class Setting(Generic[T]):
@@ -234,18 +236,34 @@ def load_env_file(path: str | os.PathLike[str]) -> None:
     aliases = {name: setting.names for setting in TABLE for name in setting.names}
     values = {}
     for line in parse_stream(io.StringIO(text)):
-        if line.error or (line.key and line.value is None) or "\0" in line.original.string:
-            written = line.original.string
-            number = line.original.line + written[: -len(written.lstrip())].count("\n")
-            raise UsageError(f"Line {number} of the env file {path} is not NAME=value in UTF-8.")
-        if line.key and line.value:
-            upper = line.key.upper()
-            name = upper if upper in aliases or upper.startswith(PREFIX) else line.key
-            if not any(os.environ.get(other) for other in aliases.get(name, (name,))):
-                values[name] = line.value
+        written = line.original.string
+        number = line.original.line + written[: -len(written.lstrip())].count("\n")
+        where = f"Line {number} of the env file {path}"
+        if line.error or (line.key and line.value is None) or "\0" in written:
+            raise UsageError(f"{where} is not NAME=value in UTF-8.")
+        if line.key and line.value is not None:
+            # Taken as written, `${SECRET}` would be a token that anyone can guess.
+            if re.search(_EXPANSION, line.value) and not written.partition("=")[2].lstrip().startswith("'"):
+                raise UsageError(f"{where} needs a shell: write the value out, or put it in single quotes.")
+            values[_spelt(line.key, aliases, where)] = line.value  # as in a shell, the last line wins
+    taken = {alias for name in os.environ if os.environ[name] for alias in aliases.get(name, (name,))}
     try:
-        os.environ.update(values)
+        os.environ.update({name: value for name, value in values.items() if value and name not in taken})
     except ValueError as error:
         raise UsageError(
             f"The env file {path} holds text that this locale cannot; set PYTHONUTF8=1."
         ) from error
+
+
+def _spelt(name: str, known: Collection[str], where: str) -> str:
+    """Other programs' variables pass. A slip in one of ours does not: it would drop a token or a limit."""
+    from difflib import get_close_matches
+
+    upper = name.upper()
+    if upper in known or upper.startswith(DATABASE.name.removesuffix("<ALIAS>")):
+        return upper
+    near = [PREFIX + upper] if PREFIX + upper in known else get_close_matches(upper, known, 1, cutoff=0.88)
+    if near or upper.startswith(PREFIX):
+        hint = f"did you mean {near[0]}?" if near else "docs/settings.md lists them."
+        raise UsageError(f"{where} sets {name}, which is not a setting; {hint}")
+    return name

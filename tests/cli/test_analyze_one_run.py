@@ -65,6 +65,8 @@ def test_a_usage_error_comes_before_the_log_is_read(cli, flags):
         ('{"skew": {"ratioWarn": "6"}}', "must be a number"),
         ('{"skew": {"ratioWarn": NaN}}', "must be a number"),
         ('{"skew": {"ratioWarn": 1, "ratioWarn": 2}}', "given twice"),
+        ('{"skew": {"ratioWarn": 1}, "Skew": {"ratioWarn": 2}}', "given twice"),
+        ('{"straggler": {"warnPct": 10}}', "for 10% write 0.1"),
         ('{"slowHost": {"ratioTiers": [1, 2]}}', "list of 4"),
         ('{"broadcastSizing": {"comparisonTiers": [2, 1]}}', "ascending"),
         ('{"configAudit": {}}', "configAudit"),

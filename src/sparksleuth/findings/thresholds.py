@@ -81,6 +81,11 @@ def _checked(name: str, value: object, default: object) -> object:
     if not isinstance(default, list):
         if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < 1e18:
             raise UsageError(f"Thresholds: {name} must be a number, zero or more, not {value!r}.")
+        # Some keys with Pct in their name are fractions. There, 10 for 10% would switch the check off.
+        if "Pct" in name and isinstance(default, float) and default < 1 < value:
+            raise UsageError(
+                f"Thresholds: {name} is a fraction, at most 1; for {value:g}% write {value / 100:g}."
+            )
         return value
     if not isinstance(value, list | tuple) or len(value) != len(default):
         raise UsageError(f"Thresholds: {name} must be a list of {len(default)} numbers, such as {default}.")
