@@ -97,3 +97,34 @@ def test_partitions_that_aqe_fitted_to_the_cores_follow_them(conf, seconds):
     join = merge_join(shuffled(scan("a")), shuffled(scan("b")))
     run = Log(conf).query(join, {"read_mb": 60}).end().load()
     assert Replay(run).scaling(16).wall_clock_ms == pytest.approx(seconds * 1000, rel=0.02)
+
+
+def threads(count, stages, task_s):
+    """`count` threads that each run `stages` jobs on an executor of their own, a little out of step."""
+    log, ends = Log(executors=count, cores=4), []
+    for number, executor in enumerate(list(log.executors)):
+        log.now, log.executors = START_MS + 130 * number, [executor]
+        for place in range(stages):
+            log.stage(task_s(number, place))
+        ends.append(log.now)
+    log.now = max(ends)
+    return log.end().load()
+
+
+def test_a_fault_in_hundreds_of_overlapping_stages_is_priced_as_a_full_replay_would():
+    run = threads(4, 500, lambda thread, place: [1 + place % 3] * 2)
+    savings = Savings(run)
+    halved = {place: savings.replay.timeline.tasks(place).durations / 2 for place in range(len(run.stages))}
+    shared = Savings(run).without_shares(dict.fromkeys(run.profiles, 0.5))
+    assert shared.basis == "contended"
+    assert shared.wall_clock.high == pytest.approx(savings.replay.saving(halved).high_ms, rel=0.05)
+
+
+def test_in_a_crowd_a_long_stage_is_replayed_and_a_short_one_saves_its_share():
+    run = threads(
+        4, 60, lambda thread, place: [1, 1, 1, 900 if (thread, place) == (0, 59) else 5 - thread / 4]
+    )
+    assert tail_saving(run, 59)[2] == pytest.approx(899_000, rel=0.05)
+    replay = Replay(run)
+    short = replay.saving({200: replay.timeline.tasks(200).durations / 2})
+    assert (short.low_ms, short.high_ms) == (0, pytest.approx(4250 / 2 / 4, rel=0.15))

@@ -13,17 +13,27 @@ from sparksleuth.model.intervals import integral
 from sparksleuth.model.run import Run
 from sparksleuth.model.tasks import Floats, Ints, median
 from sparksleuth.simulation.elasticity import Elasticity
-from sparksleuth.simulation.scheduler import Bundles, Slots, Step, bundle, finish_time
+from sparksleuth.simulation.scheduler import Bundles, Slots, Step, bundle, finish_time, time_alone
 from sparksleuth.simulation.timeline import Timeline
 
 QUICK_SAMPLE, FULL_SAMPLE = 48, 300  # blocks that stand for a run with more
 _MAX_TASKS = 2_000_000
+# A fault in each of thousands of overlapping stages would replay their block once for every one of them.
+_CROWD, _ALWAYS_REPLAYED = 16, 100  # stages in a block, and the longest stages of a run
 
 
 class Saving(NamedTuple):
     low_ms: float
     high_ms: float
     serial: bool  # no other stage ran beside the changed ones
+
+
+def total(savings: list[Saving]) -> Saving:
+    return Saving(
+        max(0.0, sum(saving.low_ms for saving in savings)),
+        max(0.0, sum(saving.high_ms for saving in savings)),
+        all(saving.serial for saving in savings),
+    )
 
 
 class Scaling(NamedTuple):
@@ -48,7 +58,7 @@ class _Block:
         return replayed_ms + self.observed_ms - as_run_ms
 
 
-def representatives(weights: Floats, most: int) -> tuple[list[int], Ints]:
+def _representatives(weights: Floats, most: int) -> tuple[list[int], Ints]:
     """The places of at most `most` items, and for every item which of those stands for it.
 
     They are spaced evenly through the total weight with the items in order of size, so a large item
@@ -69,6 +79,7 @@ class Replay:
     def __init__(self, run: Run, sample: int = QUICK_SAMPLE) -> None:
         self.run, self._sample_size = run, sample
         self._blocks: dict[int, _Block] = {}
+        self._alone_ms: dict[int, float] = {}
 
     @cached_property
     def timeline(self) -> Timeline:
@@ -98,36 +109,57 @@ class Replay:
     def saving(self, changes: Mapping[int, Floats]) -> Saving:
         """What the run gains if the stages at these places of `Run.stages` have tasks of these durations."""
         timeline = self.timeline
-        low_ms = high_ms = 0.0
-        serial = True
-        for number in sorted({int(timeline.block_of[place]) for place in changes}):
-            block = self._block(number)
-            most, count = max(block.slots.counts), len(block.places)
-            tasks = [
-                bundle(changes[place], most, count) if place in changes else as_run
-                for place, as_run in zip(block.places, block.tasks, strict=True)
-            ]
-            new_ms = block.corrected(finish_time(block.steps, tasks, block.slots), block.replayed_ms)
-            weight = timeline.weights[number] / max(1.0, block.observed_ms)
-            saved_ms = float((block.observed_ms - new_ms) * weight)
-            alone = all(place in changes for place in block.places) and weight > 0.999
-            high_ms += saved_ms
-            low_ms += saved_ms - (0 if alone else abs(block.replayed_ms - block.observed_ms))
-            serial &= bool(alone)
-        return Saving(max(0.0, low_ms), max(0.0, high_ms), serial)
+        blocks: dict[int, list[int]] = {}
+        for place in changes:
+            blocks.setdefault(int(timeline.block_of[place]), []).append(place)
+        savings = []
+        for number, places in sorted(blocks.items()):
+            if timeline.sizes[number] > _CROWD * len(places) and self._longest.isdisjoint(places):
+                shares = timeline.stage_shares
+                saved_ms = sum(self.saving_alone(place, changes[place]) * shares[place] for place in places)
+                savings.append(Saving(0.0, float(saved_ms), False))
+            else:
+                savings.append(self._replayed_saving(number, changes))
+        return total(savings)
+
+    @cached_property
+    def _longest(self) -> set[int]:
+        usage = self.run.usage
+        by_length = np.argsort(usage.stage_starts - usage.stage_ends, kind="stable")
+        return set(by_length[:_ALWAYS_REPLAYED].tolist())
+
+    def _replayed_saving(self, number: int, changes: Mapping[int, Floats]) -> Saving:
+        block = self._block(number)
+        most, count = max(block.slots.counts), len(block.places)
+        tasks = [
+            bundle(changes[place], most, count) if place in changes else as_run
+            for place, as_run in zip(block.places, block.tasks, strict=True)
+        ]
+        new_ms = block.corrected(finish_time(block.steps, tasks, block.slots), block.replayed_ms)
+        weight = self.timeline.weights[number] / max(1.0, block.observed_ms)
+        saved_ms = float((block.observed_ms - new_ms) * weight)
+        alone = bool(weight > 0.999) and all(place in changes for place in block.places)
+        return Saving(
+            saved_ms - (0 if alone else abs(block.replayed_ms - block.observed_ms)), saved_ms, alone
+        )
+
+    def saving_by_share(self, places: Ints, cuts: Floats) -> Saving:
+        """Without a replay: these stages' tasks lose these shares, and so does the time that is theirs."""
+        timeline = self.timeline
+        saved_ms = cuts * timeline.busy_ms[places] * timeline.stage_shares[places]
+        alone = timeline.sizes[timeline.block_of[places]] == 1
+        return Saving(float(saved_ms @ alone), float(saved_ms.sum()), bool(alone.all()))
 
     def saving_alone(self, place: int, durations: Floats) -> float:
         """How much shorter the stage would be if it had every slot to itself."""
-        slots, step = Slots([0.0], [self.slots_of(place)]), [Step((), 0, 0)]
-        before, after = (
-            finish_time(step, [bundle(each, slots.counts[0])], slots)
-            for each in (self.timeline.tasks(place).durations, durations)
-        )
-        return before - after
+        slots = self.slots_of(place)
+        if place not in self._alone_ms:
+            self._alone_ms[place] = time_alone(self.timeline.tasks(place).durations, slots)
+        return self._alone_ms[place] - time_alone(durations, slots)
 
     @cached_property
     def _sample(self) -> tuple[list[int], Ints]:
-        return representatives(self.timeline.weights, self._sample_size)
+        return _representatives(self.timeline.weights, self._sample_size)
 
     @cached_property
     def _misses_ms(self) -> Floats:

@@ -12,14 +12,14 @@ from sparksleuth.model.intervals import union_ms
 from sparksleuth.model.profiles import StageProfile
 from sparksleuth.model.run import Run
 from sparksleuth.model.task_layout import FAILED
-from sparksleuth.model.tasks import Floats, Ints, median
+from sparksleuth.model.tasks import Floats, Ints, distinct, median
 from sparksleuth.simulation.costs import Costs
-from sparksleuth.simulation.replay import Replay, Saving, representatives
+from sparksleuth.simulation.replay import Replay, Saving, total
 
 TAIL_FACTOR = 3  # a task this many times the median is one that a cure would bring back to it
 # A lone task also loads classes and compiles code, and each of several tasks would wait as long for that.
 WARM_UP_MS = 1000
-_SAMPLED_BLOCKS = 4
+_FEW_BLOCKS, _LARGE_BLOCK = 4, 0.1  # a count, and a share of the task time that goes
 _NEGLIGIBLE = 0.001  # of the run: less task time than this changes no band, so it is not worth a replay
 
 
@@ -44,13 +44,13 @@ class Savings:
         self._run, self.replay, self.costs = run, Replay(run), Costs(run)
         self._tails: dict[tuple[int, bool], Estimate] = {}
         self._all_tails: dict[tuple[int, bool], float] = {}
+        self._excesses: dict[int, Floats] = {}
 
     def tail(self, stage: StageProfile, is_data: bool) -> Estimate:
         """Slow tasks become usual ones. If they were slow for their data, the other slots take that on."""
         if (stage.id, is_data) not in self._tails:
-            place, excess = self._place(stage), self._excess(stage)
-            cured = self._without_tail(stage, is_data, excess)
-            estimate = self._estimate({place: cured}, "measured", float(excess.sum()))
+            place, cured = self._place(stage), self._without_tail(stage, is_data)
+            estimate = self._estimate({place: cured}, "measured", float(self._excess(stage).sum()))
             if estimate.basis == "contended" and estimate.wall_clock:
                 # Two stages side by side may each hide the other's tail, and then both are worth curing.
                 shared = min(self.replay.saving_alone(place, cured), self._beside_others(place, is_data))
@@ -59,8 +59,10 @@ class Savings:
         return self._tails[stage.id, is_data]
 
     def _excess(self, stage: StageProfile) -> Floats:
-        own = self._in_launch_order(stage, stage.winners.duration_ms)
-        return np.where(own > TAIL_FACTOR * stage.p50_ms, own - stage.p50_ms, 0.0)
+        if stage.id not in self._excesses:
+            own = self._in_launch_order(stage, stage.winners.duration_ms)
+            self._excesses[stage.id] = np.where(own > TAIL_FACTOR * stage.p50_ms, own - stage.p50_ms, 0.0)
+        return self._excesses[stage.id]
 
     def _without_tail(self, stage: StageProfile, is_data: bool, excess: Floats | None = None) -> Floats:
         excess = self._excess(stage) if excess is None else excess
@@ -68,7 +70,7 @@ class Savings:
         if not is_data or not excess.any():
             return rest
         pieces = 2 * self.replay.slots_of(self._place(stage))
-        return np.append(np.full(pieces, excess.sum() / pieces), rest)
+        return np.concatenate(([float(excess.sum()) / pieces] * pieces, rest))
 
     def _beside_others(self, place: int, is_data: bool) -> float:
         block = int(self.replay.timeline.block_of[place])
@@ -125,29 +127,23 @@ class Savings:
 
     def without_shares(self, shares: Mapping[int, float], most_ms: float = math.inf) -> Estimate:
         """By stage id, the share of every task that goes; no more than `most_ms` of task time in all."""
-        profiles, timeline = self._run.profiles, self.replay.timeline
-        claims = {id: min(1.0, share) * profiles[id].totals.duration_ms for id, share in shares.items()}
-        scale = min(1.0, most_ms / max(1e-9, sum(claims.values())))
-        blocks: dict[int, list[int]] = {}
-        for id in shares:
-            blocks.setdefault(int(timeline.block_of[self._places[id]]), []).append(id)
-
-        def cured(ids: list[int]) -> dict[int, Floats]:
-            return {
-                self._places[id]: self._durations(profiles[id]) * (1 - min(1.0, shares[id]) * scale)
-                for id in ids
-            }
-
-        if len(blocks) <= _SAMPLED_BLOCKS:
-            return self._estimate(cured(list(shares)), "modeled")
-        # The same fault in hundreds of queries: a few of them show how much of the task time is run time.
-        groups = list(blocks.values())
-        sizes = np.array([sum(claims[id] for id in ids) for ids in groups], np.float64)
-        picked, stand_ins = representatives(sizes, _SAMPLED_BLOCKS)
-        savings = [self.replay.saving(cured(groups[number])) for number in picked]
-        times = np.bincount(stand_ins, sizes, len(picked)) / np.maximum(1e-9, sizes[picked])
-        low, high = times @ np.array([saving[:2] for saving in savings])
-        return _from_saving(Saving(low, high, all(saving.serial for saving in savings)), "modeled")
+        if not shares:
+            return Estimate("informational")
+        stages = [self._run.profiles[id] for id in shares]
+        places = np.array([self._place(stage) for stage in stages])
+        task_ms = np.array([stage.totals.duration_ms for stage in stages], np.float64)
+        cuts = np.minimum(1.0, list(shares.values()))
+        cuts *= min(1.0, most_ms / max(1e-9, cuts @ task_ms))
+        # The same fault in hundreds of queries: only those that hold much of it are worth a replay.
+        blocks = self.replay.timeline.block_of[places]
+        claims = np.bincount(blocks, cuts * task_ms)
+        replayed = (claims[blocks] >= _LARGE_BLOCK * claims.sum()) | (len(distinct(blocks)) <= _FEW_BLOCKS)
+        cured = {
+            int(places[number]): self._durations(stages[number]) * (1 - cuts[number])
+            for number in np.flatnonzero(replayed).tolist()
+        }
+        rest = self.replay.saving_by_share(places[~replayed], cuts[~replayed])
+        return _from_saving(total([self.replay.saving(cured), rest]), "modeled")
 
     def retries(self, stage: StageProfile) -> Estimate:
         place = self._place(stage)

@@ -127,6 +127,13 @@ def finish_time(steps: Sequence[Step], tasks: Sequence[Bundles], slots: Slots) -
     return max(ends, default=0.0)
 
 
+def time_alone(durations: Floats, slots: int) -> float:
+    """How long one stage takes with all the slots."""
+    if len(durations) <= slots:
+        return float(durations.max(initial=0))
+    return finish_time([Step((), 0, 0)], [bundle(durations, slots)], Slots([0.0], [slots]))
+
+
 def _place(
     tasks: Bundles, first: int, free: list[float], closes: list[float], now: float, until: float
 ) -> tuple[int, float]:

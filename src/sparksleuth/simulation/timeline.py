@@ -41,16 +41,33 @@ class Timeline:
         self._bounds = np.append(firsts, len(starts))
         self.starts: Ints = starts[firsts]
         self.ends: Ints = np.maximum.reduceat(ends, firsts)
+        self.sizes: Ints = np.diff(self._bounds)
         self.block_of = np.empty(len(starts), np.int64)
-        self.block_of[self._order] = np.repeat(np.arange(len(firsts)), np.diff(self._bounds))
+        self.block_of[self._order] = np.repeat(np.arange(len(firsts)), self.sizes)
         self._task_lists: dict[int, TaskList] = {}
+        self._slots: dict[int, Slots] = {}
 
     @cached_property
     def weights(self) -> Floats:
         """Each block's part of the run's time: its length, less where it shares a moment with another."""
-        edges, blocks = levels(self.starts, self.ends, np.ones_like(self.starts))
-        share = 1 / np.maximum(1, blocks)
-        return integral(edges, share, self.ends) - integral(edges, share, self.starts)
+        return _shared_ms(self.starts, self.ends, np.ones(len(self.starts)))
+
+    @cached_property
+    def busy_ms(self) -> Floats:
+        """For each stage, the most time in which any of its tasks can have run."""
+        usage = self.run.usage
+        return np.minimum(self._task_ms, usage.stage_ends - usage.stage_starts)
+
+    @cached_property
+    def _task_ms(self) -> Floats:
+        return np.array([stage.totals.duration_ms for stage in self.run.stages], np.float64)
+
+    @cached_property
+    def stage_shares(self) -> Floats:
+        """How much of `busy_ms` is each stage's own, if a moment is shared among the tasks that run in it."""
+        starts, ends = self.run.usage.stage_starts, self.run.usage.stage_ends
+        running = self._task_ms / np.maximum(1, ends - starts)
+        return _shared_ms(starts, ends, running) / np.maximum(1, self.busy_ms)
 
     def members(self, block: int) -> list[int]:
         places: list[int] = self._order[self._bounds[block] : self._bounds[block + 1]].tolist()
@@ -80,6 +97,11 @@ class Timeline:
         return int(self.capacity[1].max())
 
     def slots(self, block: int) -> Slots:
+        if block not in self._slots:
+            self._slots[block] = self._alive_in(block)
+        return self._slots[block]
+
+    def _alive_in(self, block: int) -> Slots:
         edges, counts = self.capacity
         first, last = edges.searchsorted([self.starts[block] + 1, self.ends[block]]).tolist()
         alive = [int(counts[first - 1]) if first else 0, *counts[first:last].tolist()]
@@ -103,6 +125,13 @@ class Timeline:
                 delay += max(0, min(launched, ends[number]) - max(starts[number], staffed))
             steps.append(Step(after, delay, min(stage.job_ids, default=-1)))
         return steps
+
+
+def _shared_ms(starts: Ints, ends: Ints, claims: Floats) -> Floats:
+    """Each interval's part of the time, where those that are open together divide it by their claims."""
+    edges, claimed = levels(starts, ends, claims)
+    share = 1 / np.maximum(1, claimed)
+    return claims * (integral(edges, share, ends) - integral(edges, share, starts))
 
 
 def _task_list(rows: Tasks, end_ms: int) -> TaskList:
