@@ -1,14 +1,16 @@
 """The one list of secrets, and what makes log text safe to show.
 
-Clean before masking, `mask_text(printable(text))`: a colour code inside `password=` would hide the name.
 Every repeat in a pattern is bounded or consumes what it passes, so time is linear in the text.
 """
 
 import re
 from collections.abc import Callable
 from functools import cache
+from itertools import pairwise
+from typing import Any
 
 REDACTED = "[redacted]"
+MAX_DEPTH = 12
 
 _ALWAYS_SECRET = r"secret|password|token|access[._-]?key"
 # Short words count only when they stand alone: "bypass", "assign" and "Kansas" name no secret.
@@ -16,37 +18,31 @@ _SHORT_WORD = (
     r"(?-i:(?:(?<![A-Za-z])|(?<=-D))(?i:pass|pwd|sas|sig)|(?<=[a-z0-9])(?:Pass|Pwd|PWD|Sas|SAS|Sig))(?-i:(?![a-z]))"
     r"(?-i:(?<![A-Z])|(?![A-Z]))"
 )
+_KEY_KINDS = "access api account private encryption shared master client consumer signing subscription"
 _SECRET_WORD = (
-    rf"(?:{_ALWAYS_SECRET}|passwd|passphrase|(?:store|key)pass|credential|user[._]?info"
-    rf"|(?:api|account|private|encryption|shared)[._ -]?key|{_SHORT_WORD})"
+    rf"(?:{_ALWAYS_SECRET}|passwd|passphrase|(?:store|key)pass|credential|user[._]?info|connection[._]?string"
+    rf"|(?:{_KEY_KINDS.replace(' ', '|')})[._ -]?key|{_SHORT_WORD}"
+    r"|(?<=[._])auth(?![\w.-])|env\.\w{1,60}_key(?![\w.-]))"
 )
-_NAME_HINTS: tuple[str, ...] = (
-    "secret",
-    "pass",
-    "token",
-    "pwd",
-    "sas",
-    "sig",
-    "credential",
-    "userinfo",
-    "user.info",
-    "user_info",
-)
-_NAME_HINTS += tuple(
-    f"{kind}{joint}key"
-    for kind in ("access", "api", "account", "private", "encryption", "shared")
-    for joint in ("", ".", "_", "-")
+_NAME_HINTS = (
+    *("secret", "pass", "token", "pwd", "sas", "sig", "credential", ".auth", "_auth", "_key"),
+    *(f"user{joint}info" for joint in ("", ".", "_")),
+    *(f"connection{joint}string" for joint in ("", ".", "_")),
+    *(f"{kind}{joint}key" for kind in _KEY_KINDS.split() for joint in ("", ".", "-")),
 )
 # An exception class or a stack frame (`InvalidToken: ...`, `Token.java:12`) is followed by no secret.
 _NAME = (
     rf"(?:{_SECRET_WORD}[\w.-]{{0,120}}+|signature)"
     r"(?<!exception)(?<!error)(?<!\.java)(?<!\.scala)(?<!\.py)(?<!invalidtoken)(?<!expiredtoken)"
+    r"(?<!masterkeyid)"  # a serial number in Hadoop's tokens
 )
 _QUOTE = r"""(?:\\{0,3}["'])"""
 _QUOTED = r"""\\"(?:[^"\n]|(?<=\\\\\\)")*+"?|"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.|'')*+'?"""
 # A bare value may hold punctuation; only the start of the next parameter or a closing quote ends it.
 _BARE = r"""(?:(?![&;,][\w.-]{1,40}=|\\?["'](?:[\s,;:)\]}>]|$))\S)++"""
 _VALUE = rf"(?P<secret>{_QUOTED}|\{{[^{{}}\n]{{0,256}}\}}(?=;|\s|$)|{_BARE})"
+# A token has a digit or an inner capital, which tells it from "basic authentication".
+_LIKE_A_TOKEN = r"(?=[\w.~+/:-]{1,64}?(?-i:[A-Z0-9=]))"
 
 # (any of these in the lower-cased text, pattern); the group `secret` is what goes.
 _RULES: tuple[tuple[tuple[str, ...], str], ...] = (
@@ -59,15 +55,20 @@ _RULES: tuple[tuple[tuple[str, ...], str], ...] = (
     (("@",), r"""https?://(?P<secret>[^\s:/@"'?]{1,256})@"""),
     (("jdbc:oracle",), r"jdbc:oracle:\w{1,8}:(?P<secret>[^\s/@]{1,128}/\S{1,256})@"),
     (
+        ("cookie",),
+        rf"cookie{_QUOTE}?[ \t]?[=:][ \t]?{_QUOTE}?"
+        r"""(?P<secret>(?:(?:; ?)?[\w.-]{1,64}=(?:"[^"\s;]*+"|[^\s;"'\\]*+)){1,32}+)""",
+    ),
+    # A scheme that we do not know may itself be the secret, so it goes with the token that follows it.
+    (
         ("authorization", "cookie"),
         rf"(?:authorization|cookie){_QUOTE}?[ \t]?[=:][ \t]?{_QUOTE}?"
-        r"""(?:(?:bearer|basic|negotiate|digest|token|aws) )?+(?P<secret>[^\s"'\\]{6,})""",
+        r"(?:(?:bearer|basic|negotiate|digest|token|aws) )?+"
+        rf"""(?P<secret>(?:[a-z-]{{2,30}} {_LIKE_A_TOKEN})?[^\s"'\\]{{6,}})""",
     ),
-    # A token has a digit or an inner capital, which tells it from "basic authentication".
-    (
-        ("bearer ", "basic "),
-        r"\b(?:bearer|basic) (?=[\w.~+/-]{1,64}?(?-i:[A-Z0-9=]))(?P<secret>[\w.~+/-]{8,}=*)",
-    ),
+    (("bearer ", "basic "), rf"\b(?:bearer|basic) {_LIKE_A_TOKEN}(?P<secret>[\w.~+/-]{{8,}}=*)"),
+    # WebHDFS's delegation token, and the key of an Azure function or a Google API.
+    (("code=", "delegation=", "key="), r"[?&](?:code|delegation|key)=(?P<secret>[\w%=-]{30,})"),
     (_NAME_HINTS, rf"{_NAME}(?:{_QUOTE}\]?)?[ \t]{{0,40}}(?:=>|->|==?|:(?!//)|%3D)[ \t]{{0,40}}{_VALUE}"),
     # .option("password", "x"), PASSWORD 'x', and a pod's {"name": "DB_PASSWORD", "value": "x"}
     (
@@ -84,8 +85,9 @@ _RULES: tuple[tuple[tuple[str, ...], str], ...] = (
     # The commands that a failed subprocess quotes, as a line or as a Python list.
     (("curl",), rf"""\bcurl\b[^\n]{{0,400}}?[\s'](?:-u|--user)[\s=',"]{{0,5}}[^\s:]{{1,128}}:{_VALUE}"""),
     (
-        ("mysql", "beeline"),
-        rf"""\b(?:mysql|mysqldump|beeline)[\s'][^\n]{{0,400}}?(?<=[\s'])(?-i:-p)(?:', '| )?+(?!-){_VALUE}""",
+        ("mysql", "beeline", "sshpass"),
+        r"\b(?:mysql|mysqldump|beeline|sshpass)[\s']"
+        rf"""[^\n]{{0,400}}?(?<=[\s'])(?-i:-p)(?:', '| )?+(?!-){_VALUE}""",
     ),
     (("hooks.slack.com",), r"hooks\.slack\.com/\w{1,20}/(?P<secret>[\w/+=%-]+)"),
     # Secrets known by their shape: an AWS key id and the secret key beside it, session tokens, JWTs...
@@ -95,37 +97,16 @@ _RULES: tuple[tuple[tuple[str, ...], str], ...] = (
     ),
     (
         (
-            "iqojb3jp",
-            "gzxivyxdz",
-            "eyj",
-            "ghp_",
-            "gho_",
-            "ghs_",
-            "ghu_",
-            "github_pat_",
-            "dapi",
-            "xox",
-            "aiza",
+            *("iqojb3jp", "gzxivyxdz", "eyj", "ghp_", "gho_", "ghs_", "ghu_", "github_pat_", "glpat-"),
+            *("dapi", "xox", "aiza", "ya29.", "hf_", "sk-ant-", "sk-proj-", "sk_live_"),
         ),
         r"(?-i:(?<![A-Za-z0-9])(?P<secret>(?:IQoJb3Jp|F[wQ]oGZXIvYXdz)[\w/+=%]{20,}|eyJ[\w-]{8}[\w.-]{12,}"
-        r"|gh[posu]_\w{20,}|github_pat_\w{20,}|dapi[0-9a-f]{32}|xox[abpr]-[\w-]{10,}|AIza[\w-]{35}))",
+        r"|(?:gh[posu]_|github_pat_|glpat-|ya29\.|sk-ant-|sk-proj-|sk_live_)[\w-]{20,}|hf_[A-Za-z0-9]{34,}"
+        r"|dapi[0-9a-f]{32}|xox[abpr]-[\w-]{10,}|AIza[\w-]{35}))",
     ),
 )
-_HINT_STEMS: tuple[str, ...] = (
-    "@",
-    "secret",
-    "pass",
-    "token",
-    "pwd",
-    "sas",
-    "sig",
-    "credential",
-    "info",
-    "key",
-    "authorization",
-)
-_HINT_STEMS += ("curl", "mysql", "beeline", "hooks.slack.com")
-_HINT_STEMS += ("cookie", "bearer ", "basic ", "identified by", "akia", "asia", *_RULES[-1][0])
+# Most texts hold none of these, and leave after one look for each.
+_HINT_STEMS = ("key", *dict.fromkeys(hint for hints, _ in _RULES for hint in hints if "key" not in hint))
 
 _UNPRINTABLE = (
     r"(?:\x1b\[|\x9b)[0-?]{0,64}[ -/]{0,8}[@-~]|\x1b[\]PX^_][^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\)"
@@ -172,6 +153,36 @@ def is_secret_setting(key: str, value: str) -> bool:
 def printable(text: str) -> str:
     """The text without terminal escapes, control and bidirectional characters; newline and tab stay."""
     return text if text.isprintable() else re.sub(_UNPRINTABLE, "", text)
+
+
+def clean(text: str | None) -> str:
+    """Printable first and masked second: a colour code inside `password=` would hide the name."""
+    return mask_text(printable(text or ""))
+
+
+def cleaned(value: Any, depth: int = 0) -> Any:
+    """A JSON value with each text cleaned, and nothing left under a key or flag that names a secret."""
+    if depth > MAX_DEPTH:
+        return "[nested too deeply]"
+    if isinstance(value, dict):
+        return {
+            clean(key): REDACTED if _is_secret(key, item) else cleaned(item, depth + 1)
+            for key, item in value.items()
+        }
+    if isinstance(value, list | tuple):
+        return [
+            REDACTED if _is_secret_flag(before) else cleaned(item, depth + 1)
+            for before, item in pairwise([None, *value])
+        ]
+    return clean(value) if isinstance(value, str) else value
+
+
+def _is_secret(key: str, value: object) -> bool:
+    return value is not None and not isinstance(value, bool) and is_secret_setting(key, "")
+
+
+def _is_secret_flag(text: object) -> bool:
+    return isinstance(text, str) and text.startswith("-") and "=" not in text and is_secret_setting(text, "")
 
 
 def fenced(text: str) -> str:

@@ -18,7 +18,7 @@ from sparksleuth.investigations.recommendations import code_readings, recommenda
 from sparksleuth.investigations.record import Investigation, Started, TimelineEntry
 from sparksleuth.investigations.request import Request, Target, iso, normalized
 from sparksleuth.investigations.stored import started
-from sparksleuth.masking import mask_text, printable
+from sparksleuth.masking import clean
 from sparksleuth.sources.progress import Progress
 from sparksleuth.store import investigations as store
 from sparksleuth.store.database import now
@@ -150,16 +150,16 @@ def _job_name(request: Request, haul: Haul) -> str:
 def _masked(found: Investigation) -> Investigation:
     """The one gate before the store: every text passes it, whichever collector it came from."""
 
-    def clean(value: Any) -> Any:
+    def walk(value: Any) -> Any:
         if isinstance(value, dict):
             return {
-                clean(key): item if key in _MASKED_WHEN_MADE else clean(item) for key, item in value.items()
+                clean(key): item if key in _MASKED_WHEN_MADE else walk(item) for key, item in value.items()
             }
         if isinstance(value, list | tuple):
-            return [clean(item) for item in value]
-        return mask_text(printable(value)) if isinstance(value, str) else value
+            return [walk(item) for item in value]
+        return clean(value) if isinstance(value, str) else value
 
-    return msgspec.convert(clean(msgspec.to_builtins(found)), Investigation)
+    return msgspec.convert(walk(msgspec.to_builtins(found)), Investigation)
 
 
 # Masking these again could eat a fence or a line ending.

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from sparksleuth.investigations.record import Advice
 from sparksleuth.investigations.repository import Checkout
-from sparksleuth.masking import mask_text, printable
+from sparksleuth.masking import clean
 from sparksleuth.platforms.emr.submission import FLAG_SETTINGS
 from sparksleuth.units import MIB, parse_size
 
@@ -197,7 +197,7 @@ def _diff(path: str, text: str, edits: list[tuple[int, int, str]]) -> str:
         diff = "".join(
             line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines
         )
-        masked = mask_text(printable(diff))
+        masked = clean(diff)
         # A file's own line endings and byte order mark must stay, and are harmless.
         if masked == diff.replace("\r\n", "\n").replace("\ufeff", ""):
             return diff

@@ -9,7 +9,7 @@ from sparksleuth.investigations.gathering import Gathered
 from sparksleuth.investigations.patches import Placer
 from sparksleuth.investigations.record import Advice
 from sparksleuth.investigations.repository import Checkout
-from sparksleuth.masking import mask_text, printable
+from sparksleuth.masking import clean, printable
 from sparksleuth.model.finding import ConfChange, Finding
 from sparksleuth.triage.results import Change, Diagnosis
 
@@ -57,7 +57,7 @@ def code_readings(advice: list[Advice], checkout: Checkout) -> Iterator[Reading]
             # Only a line that masking leaves alone is quoted; a secret's name may stand on the one before.
             text = checkout.texts[path]
             for line in text.split("\n")[number - 1 : number]:
-                is_safe = (quoted := printable(line).strip()) in mask_text(printable(text))
+                is_safe = (quoted := printable(line).strip()) in clean(text)
                 signal = f"Line {number} is the place for {each.id}: {each.title.rstrip('.')}."
                 yield Reading("repository", "code", path, signal, quoted[:LINE_QUOTED] if is_safe else "")
 

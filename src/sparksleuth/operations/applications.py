@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from sparksleuth import settings
 from sparksleuth.errors import UpstreamError, UsageError
-from sparksleuth.operations.shown import clean, cleaned, iso_time
+from sparksleuth.masking import clean, cleaned
 from sparksleuth.platforms.yarn.connection import Connection
 from sparksleuth.platforms.yarn.resource_manager import FINAL_STATUSES, STATES, App, Attempt
 
@@ -135,8 +135,8 @@ def _summary(app: App) -> dict[str, Any]:
         "state": clean(app.state),
         "final_status": clean(app.final_status),
         "progress": app.progress,
-        "started_at": iso_time(app.started_time),
-        "finished_at": iso_time(app.finished_time),
+        "started_at": _iso_time(app.started_time),
+        "finished_at": _iso_time(app.finished_time),
         "elapsed_ms": app.elapsed_time,
     }
 
@@ -147,9 +147,16 @@ def _attempt(attempt: Attempt) -> AttemptStatus:
         clean(attempt.app_attempt_state) or None,
         clean(attempt.container_id) or None,
         clean(attempt.node_http_address) or None,
-        iso_time(attempt.start_time),
-        iso_time(attempt.finished_time),
+        _iso_time(attempt.start_time),
+        _iso_time(attempt.finished_time),
     )
+
+
+def _iso_time(epoch_ms: int) -> str | None:
+    """YARN writes 0 for a time that has not come."""
+    if not 0 < epoch_ms < 10**14:
+        return None
+    return datetime.fromtimestamp(epoch_ms / 1000, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
 
 
 def _one_of(choices: Sequence[str], text: str, name: str) -> str:

@@ -15,7 +15,7 @@ from typing import Any
 import msgspec
 
 from sparksleuth.errors import SparksleuthError
-from sparksleuth.operations.shown import clean, cleaned
+from sparksleuth.masking import clean, cleaned
 from sparksleuth.store.audit import STARTED, AuditRow, AuditTrail
 from sparksleuth.store.database import Database, StoreError, now
 from sparksleuth.units import KIB, MIB

@@ -9,9 +9,9 @@ import msgspec
 from msgspec.structs import replace
 
 from sparksleuth.errors import SparksleuthError, UsageError
+from sparksleuth.masking import clean
 from sparksleuth.operations import metrics
 from sparksleuth.operations.log_evidence import LogEvidence
-from sparksleuth.operations.shown import clean
 from sparksleuth.platforms.yarn.connection import Connection
 from sparksleuth.platforms.yarn.container_logs import ApplicationLogs
 from sparksleuth.platforms.yarn.resource_manager import App

@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from sparksleuth import settings
 from sparksleuth.errors import UsageError
+from sparksleuth.masking import clean
 from sparksleuth.operations.logs import LEAD_IN_BYTES
-from sparksleuth.operations.shown import clean
 from sparksleuth.platforms.yarn.connection import Connection
 from sparksleuth.sources.guard import Url, parse_url
 from sparksleuth.units import KIB

@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from sparksleuth.errors import UpstreamError, UsageError
-from sparksleuth.operations.shown import clean
+from sparksleuth.masking import clean
 from sparksleuth.platforms.yarn.connection import Connection
 from sparksleuth.platforms.yarn.resource_manager import ENDED_STATES
 from sparksleuth.store.submissions import Submissions

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from sparksleuth import settings
 from sparksleuth.errors import UsageError
-from sparksleuth.operations.shown import clean
+from sparksleuth.masking import clean
 from sparksleuth.platforms.yarn.connection import Connection
 from sparksleuth.platforms.yarn.container_logs import LOG_TYPES, ApplicationLogs, Tried
 from sparksleuth.platforms.yarn.log_framing import Tail

@@ -6,7 +6,7 @@ from msgspec import Struct, field
 
 from sparksleuth import settings
 from sparksleuth.errors import UpstreamError, UsageError
-from sparksleuth.operations.shown import clean, cleaned
+from sparksleuth.masking import clean, cleaned
 from sparksleuth.platforms.yarn.connection import Connection
 from sparksleuth.platforms.yarn.ids import check_app_id
 from sparksleuth.sources.history_server import HistoryServer, check_ids

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from sparksleuth import settings
 from sparksleuth.errors import SparksleuthError, UsageError
-from sparksleuth.operations.shown import clean, cleaned
+from sparksleuth.masking import clean, cleaned
 from sparksleuth.operations.site import Site
 from sparksleuth.operations.submit_rules import Job, submit_arguments
 from sparksleuth.operations.uploads import Uploads

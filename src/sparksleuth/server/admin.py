@@ -15,8 +15,8 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from sparksleuth.errors import SparksleuthError, UsageError
+from sparksleuth.masking import clean
 from sparksleuth.operations.audit import actor
-from sparksleuth.operations.shown import clean
 from sparksleuth.server.openapi import Operation, describe
 from sparksleuth.server.protocol import TOKEN_KEY
 from sparksleuth.server.yarn_state import YarnState

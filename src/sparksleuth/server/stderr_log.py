@@ -5,7 +5,7 @@ import logging
 
 from sparksleuth import settings
 from sparksleuth.masking import mask_text
-from sparksleuth.operations.shown import iso_time
+from sparksleuth.store.database import now
 
 LEVELS = {"debug": logging.DEBUG, "info": logging.INFO, "warn": logging.WARNING, "error": logging.ERROR}
 
@@ -17,7 +17,7 @@ class _Line(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         fields = {
-            "time": iso_time(int(record.created * 1000)),
+            "time": now(),
             "level": record.levelname.lower().replace("warning", "warn"),
             "msg": mask_text(super().format(record)),
             **getattr(record, "fields", {}),
