@@ -64,9 +64,9 @@ def in_memory(*toolsets, toolbox=None, **context):
     return _agent(Client(mcp_server(toolbox)))
 
 
-def over_stdio(*flags, env=None, mode="auto"):
-    arguments = ["-m", "sparksleuth", "mcp", *map(str, flags)]
-    process = StdioServerParameters(command=sys.executable, args=arguments, env={**os.environ, **(env or {})})
+def over_stdio(*flags, env=None, mode="auto", command=(sys.executable, "-m", "sparksleuth")):
+    program, *arguments = map(str, (*command, "mcp", *flags))
+    process = StdioServerParameters(command=program, args=arguments, env={**os.environ, **(env or {})})
     return _agent(Client(process, mode=mode))
 
 
