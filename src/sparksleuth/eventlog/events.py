@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct, defstruct, field, msgpack
 
 from sparksleuth.model.conf import DEFAULTS, MAX_CORES
 from sparksleuth.model.records import ListedStage
@@ -15,7 +15,6 @@ Long = Annotated[int, Meta(ge=-(1 << 63), le=(1 << 63) - 1)]
 
 _SQL = "org.apache.spark.sql.execution.ui.SparkListener"
 _CAPITALS = {"id": "ID", "ids": "IDs", "cpu": "CPU", "jvm": "JVM", "gc": "GC", "rdd": "RDD", "of": "of"}
-_JOB_PROPERTIES = ("spark.sql.execution.id", "spark.job.description", *(k for k in DEFAULTS if ".sql." in k))
 
 
 def _as_logged(name: str) -> str:
@@ -95,16 +94,38 @@ class BlockManagerAdded(Event):
     block_manager_id: BlockManager
 
 
+_JOB_SETTINGS = {f"setting_{place}": key for place, key in enumerate(DEFAULTS) if ".sql." in key}
+_JobSettings: Any = defstruct(
+    "_JobSettings",
+    [(name, Any, field(name=key, default=None)) for name, key in _JOB_SETTINGS.items()],
+    bases=(Record,),
+)
+
+
+class JobProperties(_JobSettings):  # type: ignore[misc]
+    """A job repeats every setting of its session; these are the ones that the rules read."""
+
+    execution_id: Any = field(name="spark.sql.execution.id", default=None)
+    description: Any = field(name="spark.job.description", default=None)
+
+    def settings(self) -> dict[str, Any]:
+        return {key: getattr(self, name) for name, key in _JOB_SETTINGS.items()}
+
+
 class JobStart(Event):
     job_id: Id
     submission_time: Time | None = None
     stage_infos: list[ListedStage] | None = None
     stage_ids: list[Id] = []
-    properties: dict[str, Any] | None = None
+    properties: JobProperties | None = None
+    # Filled by `trim`:
+    packed_stages: bytes = b""
 
     def trim(self) -> None:
-        logged = self.properties or {}
-        self.properties = {key: str(logged[key]) for key in _JOB_PROPERTIES if logged.get(key) is not None}
+        listed = list(map(ListedStage, self.stage_ids)) if self.stage_infos is None else self.stage_infos
+        # Spark itself takes the ids from the infos.
+        self.stage_ids = [stage.id for stage in listed] or self.stage_ids
+        self.packed_stages, self.stage_infos = msgpack.encode(listed), None
 
 
 class JobException(Record):
@@ -173,7 +194,7 @@ class StageSubmitted(Event):
         info.accumulators = {
             item.id: value
             for item in info.accumulables
-            if item.name[:9] != "internal." and len(value := str(item.value)) < 20
+            if item.name[:9] != "internal." and item.value is not None and len(value := str(item.value)) < 20
         }
         info.accumulables = []
 

@@ -2,9 +2,11 @@
 
 from typing import Any
 
-from msgspec import Raw, Struct
+from msgspec import Struct
 from msgspec.json import Decoder
+from stringzilla import Str
 
+from sparksleuth.eventlog.cuts import without_description
 from sparksleuth.eventlog.decoding import decode
 from sparksleuth.eventlog.events import Long
 from sparksleuth.model.plan import Operator, Plan
@@ -27,21 +29,25 @@ class _Node(Struct, rename="camel", gc=False):
 
 
 class _Planned(Struct, rename="camel"):
-    physical_plan_description: Raw = Raw(b"null")
     spark_plan_info: _Node | None = None
 
 
-_PLANNED, _TEXT = Decoder(_Planned), Decoder(str)
+class _Described(Struct, rename="camel"):
+    physical_plan_description: str | None = None
+
+
+_PLANNED, _DESCRIBED = Decoder(_Planned), Decoder(_Described)
 
 
 def decode_plan(line: bytes) -> Plan | None:
     """None if the line is damaged; a plan with no operators if the event holds none."""
-    event = decode(_PLANNED, line)
+    event = decode(_PLANNED, bytes(without_description(Str(line))))
     if event is None:
         return None
     operators = _flatten(event.spark_plan_info) if event.spark_plan_info else []
     is_command = any(operator.name.startswith("Execute") for operator in operators[:4])
-    return Plan(operators, (is_command and decode(_TEXT, bytes(event.physical_plan_description))) or "")
+    described = decode(_DESCRIBED, line) if is_command else None
+    return Plan(operators, (described and described.physical_plan_description) or "")
 
 
 def _flatten(root: _Node) -> list[Operator]:

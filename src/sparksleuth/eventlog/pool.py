@@ -1,80 +1,80 @@
-"""Deal a log's turns to worker processes in rotation, and take their batches back in order.
+"""Scan a log's turns in this process and in workers, and hand the batches on in the log's order.
 
 Workers are plain subprocesses: `multiprocessing` would fork, or run the caller's script a second time.
 """
 
-import os
-import subprocess
-import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import TYPE_CHECKING
 
-from msgspec import msgpack
-
-from sparksleuth.errors import InputError, OutputError, SparksleuthError
-from sparksleuth.eventlog import worker
+from sparksleuth.errors import OutputError
 from sparksleuth.eventlog.turns import StoredTurn, Turns
+from sparksleuth.eventlog.worker import Worker
 from sparksleuth.sources.local import Part
-from sparksleuth.units import MIB
 
 if TYPE_CHECKING:
     from sparksleuth.eventlog.scanner import Batch
 
 TURNS_AHEAD = 3  # for each worker
+TURNS_AHEAD_IN_ALL = 20  # where that is more: few workers must not run dry while NumPy loads here
 
 
 @contextmanager
-def scanning(parts: list[Part], workers: int) -> Iterator[Iterable["Batch"]]:
-    """The workers have their first turns on entry, and are gone on exit."""
+def scanning(parts: list[Part], processes: int) -> Iterator[Iterable["Batch"]]:
+    """This process is one of `processes`. The others have turns on entry, and are gone on exit."""
     with ExitStack() as stack:
-        yield _Pool(Turns(parts), workers, stack)
+        yield _Pool(Turns(parts), processes, stack)
 
 
 class _Pool:
-    def __init__(self, turns: Turns, workers: int, stack: ExitStack) -> None:
-        self._turns, self._to_deal = turns, enumerate(turns)
+    def __init__(self, turns: Turns, processes: int, stack: ExitStack) -> None:
+        self._turns, self._left, self._processes = turns, iter(turns), processes
         self._files = stack.enter_context(ExitStack())  # closed last: Windows deletes no open file
-        self._pipes = [_start_worker(stack) for _ in range(workers)]
-        self._dealt: deque[tuple[IO[bytes], int]] = deque()
-        for _ in range(TURNS_AHEAD * workers):
-            self._deal()
+        self._workers = [stack.enter_context(Worker()) for _ in range(processes - 1)]
+        # A batch, or the worker whose next answer it is; and how many stored bytes lie behind it.
+        self._taken: deque[tuple[Batch | Worker, int]] = deque()
+        self._spooled = 0
+        self._deal()
 
     def __iter__(self) -> Iterator["Batch"]:
-        from sparksleuth.eventlog.scanner import Batch
+        from sparksleuth.eventlog.scanner import Batch, scan
 
-        decoder: msgpack.Decoder[Batch | str] = msgpack.Decoder(Batch | str)
-        while self._dealt:
-            answers, stored_bytes_read = self._dealt.popleft()
-            message = worker.receive(answers)
-            if message is None:
-                raise SparksleuthError("A reader process ended early; the machine may be out of memory.")
+        most_held = 2 * max(TURNS_AHEAD * self._processes, TURNS_AHEAD_IN_ALL)
+        while True:
             self._deal()
-            answer = decoder.decode(message)
-            if isinstance(answer, str):
-                raise InputError(answer)
-            answer.stored_bytes_read = stored_bytes_read
-            yield answer
+            first = self._taken[0][0] if self._taken else None
+            is_ready = isinstance(first, Batch) or (first is not None and first.has_answer)
+            if not is_ready and len(self._taken) < most_held and (turn := next(self._left, None)):
+                self._taken.append((scan(turn), self._turns.stored_bytes_read))
+            elif first is None:
+                return
+            else:
+                batch = first if isinstance(first, Batch) else first.answer()
+                batch.stored_bytes_read = self._taken.popleft()[1]
+                yield batch
 
     def _deal(self) -> None:
-        number, turn = next(self._to_deal, (0, None))
-        if turn is None:
-            return
-        requests, answers = self._pipes[number % len(self._pipes)]
-        stored = turn if isinstance(turn, StoredTurn) else self._stored(turn, number)
-        with suppress(OSError):  # a worker that has died is noticed when its answer is due
-            worker.send(requests, stored)
-        self._dealt.append((answers, self._turns.stored_bytes_read))
+        while self._workers:
+            worker = min(self._workers, key=lambda worker: worker.waiting_turns)
+            most = TURNS_AHEAD if self._spooled else max(TURNS_AHEAD, TURNS_AHEAD_IN_ALL // self._processes)
+            # Near the end, no more than its share: nobody should wait for one who holds the last turns.
+            if worker.waiting_turns >= max(1, min(most, self._turns.left // self._processes)):
+                return
+            if (turn := next(self._left, None)) is None:
+                return
+            worker.ask(turn if isinstance(turn, StoredTurn) else self._stored(turn, worker))
+            self._taken.append((worker, self._turns.stored_bytes_read))
 
-    def _stored(self, blocks: Iterator[bytes], number: int) -> StoredTurn:
+    def _stored(self, blocks: Iterator[bytes], worker: Worker) -> StoredTurn:
         """A packed stream can only be unpacked in order, so that is done here. Its text goes through a few
         files that are written over and over, and so stay in memory: a pipe is several times slower.
         """
+        self._spooled += 1
         try:
-            path = self._folder / str(number % (TURNS_AHEAD * len(self._pipes)))
+            path = self._folder / f"{self._workers.index(worker)}-{worker.asked % TURNS_AHEAD}"
             with path.open("r+b" if path.exists() else "wb") as file:
                 file.writelines(blocks)
                 return StoredTurn(Part(str(path), file.tell()), (0, file.tell()))
@@ -86,19 +86,3 @@ class _Pool:
         from tempfile import TemporaryDirectory
 
         return Path(self._files.enter_context(TemporaryDirectory(prefix="sparksleuth-")))  # mode 0700
-
-
-def _start_worker(stack: ExitStack) -> tuple[IO[bytes], IO[bytes]]:
-    command, pipe = [sys.executable, "-S", "-P", "-m", worker.__name__], subprocess.PIPE
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-    process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=environment)
-    stack.callback(process.communicate)  # closes the pipes and waits
-    stack.callback(process.kill)
-    assert process.stdin and process.stdout
-    if sys.platform == "linux":
-        import fcntl
-
-        # Room for a whole batch lets a worker go on at once. Linux refuses it past a quota for each user.
-        with suppress(PermissionError):
-            fcntl.fcntl(process.stdout, fcntl.F_SETPIPE_SZ, MIB)
-    return process.stdin, process.stdout

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from sparksleuth.errors import InputError
-from sparksleuth.eventlog.turns import Turns
+from sparksleuth.eventlog.pool import scanning
 from sparksleuth.sources.codecs import is_plain_file, read_blocks
 from sparksleuth.sources.local import LogFiles
 from sparksleuth.sources.progress import Progress
@@ -27,13 +27,8 @@ MAX_WORKERS_ON_ONE_STREAM = 6
 
 def read_run(log: LogFiles, progress: Progress | None = None, workers: int | None = None) -> "Run":
     try:
-        count = workers or _worker_count(log)
-        if count > 1:
-            from sparksleuth.eventlog.pool import scanning
-
-            with scanning(log.parts, count) as batches:
-                return _fold(log, batches, progress)
-        return _fold(log, _scanned_here(Turns(log.parts)), progress)
+        with scanning(log.parts, workers or max(1, _worker_count(log))) as batches:
+            return _fold(log, batches, progress)
     except (InputError, OSError) as error:
         raise InputError(f"Cannot read {log.name}: {str(error).rstrip('.')}.") from error
 
@@ -47,15 +42,6 @@ def _worker_count(log: LogFiles) -> int:
         return min(usable_cores(), log.size // BYTES_PER_WORKER)
     most = max(MAX_WORKERS_ON_ONE_STREAM, len(log.parts))
     return min(usable_cores(), most, log.size * USUAL_PACKING // BYTES_PER_WORKER)
-
-
-def _scanned_here(turns: Turns) -> Iterator["Batch"]:
-    from sparksleuth.eventlog.scanner import scan
-
-    for turn in turns:
-        batch = scan(turn)
-        batch.stored_bytes_read = turns.stored_bytes_read
-        yield batch
 
 
 def _fold(log: LogFiles, batches: Iterable["Batch"], progress: Progress | None) -> "Run":

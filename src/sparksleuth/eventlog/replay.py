@@ -18,7 +18,7 @@ from sparksleuth.eventlog.storage import Storage
 from sparksleuth.masking import REDACTED, is_secret_setting, mask_text
 from sparksleuth.model.conf import Conf
 from sparksleuth.model.plan import Execution, Plan
-from sparksleuth.model.records import DRIVER, Application, Executor, Gaps, Job, ListedStage, Stage
+from sparksleuth.model.records import DRIVER, Application, Executor, Gaps, Job, Stage
 from sparksleuth.model.run import Run
 from sparksleuth.model.tasks import Tasks, group_bounds
 
@@ -39,7 +39,7 @@ class Replay:
         self._executors: list[Executor] = []
         self._latest_life: dict[str, Executor] = {}
         self._executions: dict[int, Execution] = {}
-        self._job_settings: dict[int, dict[str, str]] = {}
+        self._job_settings: dict[int, events.JobProperties] = {}
         self._plans: dict[int, Plan | tuple[int, bytes]] = {}
         self._rollovers: set[int] = set()
         self._progress: list[bytes] = []
@@ -228,17 +228,19 @@ class Replay:
     # Jobs and stages
 
     def _job_start(self, event: events.JobStart) -> None:
-        properties = event.properties or {}
-        named = properties.pop("spark.sql.execution.id", "")
+        properties, stage_ids = event.properties or events.JobProperties(), event.stage_ids
+        named = str(properties.execution_id)
         execution_id = int(named) if named.isdecimal() and len(named) < 19 else None
-        description = self._text(properties.pop("spark.job.description", None))
-        listed = (
-            [ListedStage(id) for id in event.stage_ids] if event.stage_infos is None else event.stage_infos
-        )
-        # Spark itself takes the ids from the infos.
-        stage_ids = [stage.id for stage in listed] or event.stage_ids
+        description = None if properties.description is None else self._clean(str(properties.description))
         self._jobs[event.job_id] = Job(
-            event.job_id, "", description, execution_id, stage_ids, listed, event.submission_time, self._line
+            event.job_id,
+            "",
+            description,
+            execution_id,
+            stage_ids,
+            event.packed_stages,
+            event.submission_time,
+            self._line,
         )
         self._running_jobs[event.job_id] = frozenset(stage_ids)
         if execution_id is not None:
@@ -316,7 +318,8 @@ class Replay:
                     self._skipped(1, line)
             execution.plan = plan if plan and plan.operators else None
             # Before Spark 3.3, only its jobs' properties show what a session changed.
-            inherited = self._settings(self._job_settings.get(id, {})).items() - self._properties.items()
+            of_jobs = self._job_settings[id].settings() if id in self._job_settings else {}
+            inherited = self._settings(of_jobs).items() - self._properties.items()
             execution.conf = dict(sorted(inherited)) | execution.conf
         for job in jobs:
             if job.execution_id in executions:

@@ -7,14 +7,15 @@ takes the long way to the same result.
 import re
 import struct
 from collections.abc import Callable, Iterable
-from io import BytesIO
 from typing import Any, get_args
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 from msgspec.json import Decoder
+from stringzilla import Str
 
 from sparksleuth.errors import InputError
 from sparksleuth.eventlog import events
+from sparksleuth.eventlog.cuts import CUTS, TaskEndCut, ends_with
 from sparksleuth.eventlog.decoding import DECODING_ERRORS, decode
 from sparksleuth.eventlog.plans import decode_plan
 from sparksleuth.eventlog.task_rows import TaskRows
@@ -25,16 +26,29 @@ MAX_LINE_BYTES = 256 * MIB
 MAX_JUNK_LINES = 50_000  # in one turn, where they outnumber the events ten to one
 
 _TASK_END = b'{"Event":"SparkListenerTaskEnd"'
-_PREFIX = len(_TASK_END)
-_TASK_START = b'{"Event":"SparkListenerTaskStart"'[:_PREFIX]
-_USUAL_FLAGS = b',"Failed":false,"Killed":false,"Accumulables":'
-_BLANK_PEAKS = re.compile(rb'\]\},"Task Executor Metrics":\{(?:"\w+":0,)*+"\w+":0\},(?="Task Metrics":)')
-_NAMED = re.compile(rb'\{"Event":"([\w.$]{1,200})",(?:"executionId":(\d{1,18}),)?')
+_TASK_START = b'{"Event":"SparkListenerTaskStart"'
+_TASKS_AT_ONCE = 32  # fewer are not worth a call of the decoder
+
+
+def _tag(kind: Any) -> str:
+    return str(kind.__struct_config__.tag)
+
 
 _READ = (*get_args(events.RunEvent), events.TaskStart, events.TaskEnd, events.SQLAdaptiveExecutionUpdate)
-_DECODERS = {str(kind.__struct_config__.tag): Decoder(kind) for kind in _READ}
-_ANY_EVENT, _STARTS, _ENDS = Decoder(events.AnyEvent), Decoder(events.TaskStart), Decoder(events.TaskEnd)
-_PLAN_UPDATE = str(events.SQLAdaptiveExecutionUpdate.__struct_config__.tag)
+_DECODERS, _ANY_EVENT = {_tag(kind): Decoder(kind) for kind in _READ}, Decoder(events.AnyEvent)
+_SHORTCUTS = {  # by a line's text up to its first comma
+    f'{{"Event":"{_tag(kind)}",'.encode(): (_DECODERS[_tag(kind)], CUTS.get(kind))
+    for kind in get_args(events.RunEvent)
+}
+_PLAN_UPDATE = re.compile(
+    rb'\{"Event":"%s","executionId":(\d{1,18}),' % re.escape(_tag(events.SQLAdaptiveExecutionUpdate)).encode()
+)
+
+Pieces = list[Str]  # of one line
+
+# Once glibc has freed this much in one piece, it keeps freed blocks for the next read. Else page faults can
+# take as long as all other work on a log of long lines.
+bytes(4 * MIB)
 
 
 class Batch(Struct):
@@ -55,6 +69,9 @@ class Batch(Struct):
     stored_bytes_read: int = 0
 
 
+ANSWERS: "msgpack.Decoder[Batch | str]" = msgpack.Decoder(Batch | str)  # a worker's batch, or its refusal
+
+
 def scan(blocks: Iterable[bytes]) -> Batch:
     scanner = _Scanner()
     for block in blocks:
@@ -67,127 +84,146 @@ def check_line_length(size: int) -> None:
         raise InputError(f"a line is longer than the limit of {MAX_LINE_BYTES // MIB} MiB")
 
 
-def _add_all(
-    add: Callable[[list[int], list[Any]], None],
-    decoder: "Decoder[Any]",
-    numbers: list[int],
-    text: list[bytes],
-) -> list[int]:
-    """Decode lines in one call and add them; return their numbers if that fails."""
-    try:
-        add(numbers, decoder.decode_lines(b"".join(text)))
-    except (*DECODING_ERRORS, ValueError, struct.error):  # ValueError: not one event for each line
-        return numbers
-    return []
+class _TaskLines:
+    """Task starts, or task ends, that wait to be decoded in one call."""
+
+    def __init__(
+        self, kind: type, cut: Callable[[list[Str]], bytes], add: Callable[[list[int], list[Any]], None]
+    ) -> None:
+        self._decoder, self._cut, self._add = _DECODERS[_tag(kind)], cut, add
+        self.numbers: list[int] = []
+        self.lines: list[Str] = []
+
+    def flush(self) -> list[tuple[int, Str]]:
+        """If one of them is damaged, returns them all for the long way, which finds out which."""
+        try:
+            self._add(self.numbers, self._decoder.decode_lines(self._cut(self.lines)))
+            return []
+        except (*DECODING_ERRORS, ValueError, struct.error):  # ValueError: not one event for each line
+            return list(zip(self.numbers, self.lines, strict=True))
+        finally:
+            del self.numbers[:], self.lines[:]
 
 
 class _Scanner:
     def __init__(self) -> None:
         self._batch = Batch()
         self._seen_newline = False
-        self._unfinished: list[bytes] = []
+        self._unfinished: Pieces = []
         self._rows = TaskRows()
-        self._latest_plans: dict[int, tuple[int, bytes]] = {}
-        self._blank_peaks = b"\n\n"  # matches nothing until a line has shown how this log spells them
+        self._starts = _TaskLines(events.TaskStart, b"".join, self._rows.add_launches)
+        self._ends = _TaskLines(events.TaskEnd, TaskEndCut(), self._rows.add_ends)
+        self._latest_plans: dict[int, tuple[int, Pieces]] = {}
         self._junk = 0
 
     def feed(self, block: bytes) -> None:
-        lines = BytesIO(block).readlines()
-        rest = lines.pop() if lines and not block.endswith(b"\n") else b""
-        check_line_length(sum(map(len, self._unfinished)) + len(lines[0] if lines else rest))
-        if lines:
-            lines[0] = b"".join([*self._unfinished, lines[0]])
-            self._unfinished.clear()
-            if not self._seen_newline:
-                self._batch.head, self._seen_newline = lines.pop(0)[:-1], True
-            self._take_lines(lines)
-        self._unfinished.append(rest)
+        """Plan updates are often longer than a block, and few are read: those stay in pieces, uncopied."""
+        first, *lines = Str(block).split(b"\n")
+        pieces = self._unfinished
+        pieces.append(first)
+        check_line_length(sum(map(len, pieces)))
+        if not lines:
+            return
+        self._unfinished = [lines.pop()]
+        if not self._seen_newline:
+            self._batch.head, self._seen_newline = b"".join(pieces), True
+        elif self._is_kept_as_plan(self._batch.lines, pieces):
+            self._batch.lines += 1
+        else:
+            lines.insert(0, Str(b"".join(pieces)))
+        self._take_lines(lines)
 
     def finish(self) -> Batch:
+        self._flush_tasks()
         batch, rows = self._batch, self._rows
         setattr(batch, "tail" if self._seen_newline else "head", b"".join(self._unfinished))
         batch.launches, batch.ends = b"".join(rows.launches), b"".join(rows.ends)
-        batch.places, batch.failures, batch.open_plans = rows.place_list(), rows.failures, self._latest_plans
+        batch.places, batch.failures = rows.place_list(), rows.failures
+        batch.open_plans = {id: (number, b"".join(line)) for id, (number, line) in self._latest_plans.items()}
         return batch
 
-    def _take_lines(self, lines: list[bytes]) -> None:
-        first, blank_peaks, flags_size = self._batch.lines, self._blank_peaks, len(_USUAL_FLAGS)
+    def _take_lines(self, lines: list[Str]) -> None:
+        first = self._batch.lines
         self._batch.lines += len(lines)
-        start_numbers, end_numbers, starts, ends = [], [], [], list[bytes]()
+        start_numbers, starts = self._starts.numbers, self._starts.lines
+        end_numbers, ends = self._ends.numbers, self._ends.lines
         for number, line in enumerate(lines, first):
-            prefix = line[:_PREFIX]
-            if prefix == _TASK_START:
+            if line.startswith(_TASK_START):
                 start_numbers.append(number)
                 starts.append(line)
-            elif prefix == _TASK_END:
+            elif line.startswith(_TASK_END):
                 end_numbers.append(number)
-                # Most of a task end is its accumulables, which nothing reads, and memory peaks, which are
-                # mostly zeros. One-byte searches are the fastest in Python; what stands around the
-                # brackets proves them the right ones.
-                opening, closing = line.find(91), line.find(93)
-                flags, metrics = opening - flags_size, closing + len(blank_peaks)
-                if line[flags:opening] == _USUAL_FLAGS and line[closing:metrics] == blank_peaks:
-                    ends += line[:flags], b"},", line[metrics:]
-                elif (
-                    line[opening - 15 : opening] == b'"Accumulables":'
-                    and line[closing : closing + 9] == b']},"Task '
-                ):
-                    ends += line[: opening + 1], line[closing:]
-                    if blank := _BLANK_PEAKS.match(line, closing):
-                        blank_peaks = self._blank_peaks = blank[0]
-                else:
-                    ends.append(line)
+                ends.append(line)
             else:
-                self._take_line(number, line)
-        # If one of them is damaged, all go the long way, which finds out which.
-        for number in _add_all(self._rows.add_launches, _STARTS, start_numbers, starts):
-            self._take_line(number, lines[number - first])
-        for number in _add_all(self._rows.add_ends, _ENDS, end_numbers, ends):
-            self._take_line(number, lines[number - first])
+                self._take_other(number, line)
+        if len(starts) + len(ends) >= _TASKS_AT_ONCE:
+            self._flush_tasks()
+
+    def _flush_tasks(self) -> None:
+        for number, line in [*self._starts.flush(), *self._ends.flush()]:
+            self._take_line(number, bytes(line))
+
+    def _is_kept_as_plan(self, number: int, line: Pieces) -> bool:
+        update = _PLAN_UPDATE.match(line[0])
+        if update is None or not ends_with(line[-1], b"]}}"):
+            return False
+        self._latest_plans[int(update[1])] = number, line
+        return True
+
+    def _take_other(self, number: int, line: Str) -> None:
+        if shortcut := _SHORTCUTS.get(bytes(line[: line.find(b",", 0, 200) + 1])):
+            decoder, cut = shortcut
+            try:
+                event = decoder.decode(cut(line) if cut else line)
+            except DECODING_ERRORS:
+                self._take_line(number, bytes(line))
+            else:
+                self._take(number, event, line)
+        elif not self._is_kept_as_plan(number, [line]):
+            self._take_line(number, bytes(line))
 
     def _take_line(self, number: int, line: bytes) -> None:
-        named = _NAMED.match(line)
-        name = named[1].decode() if named else ""
-        if named and name == _PLAN_UPDATE and named[2] and line.endswith((b"]}}\n", b"]}}\r\n")):
-            self._latest_plans[int(named[2])] = number, line
+        """The long way."""
+        named = decode(_ANY_EVENT, line)
+        if named and named.event not in _DECODERS:
             return
-        if name not in _DECODERS and (unnamed := decode(_ANY_EVENT, line)):
-            name = unnamed.event
-            if name not in _DECODERS:
-                return
-        event = decode(_DECODERS[name], line) if name in _DECODERS else None
-        if event is not None:
-            try:
-                self._take(number, event, line)
-                return
-            except struct.error:  # a number that no Java long holds
-                pass
-        self._skip(number, name, line)
+        event = named and decode(_DECODERS[named.event], line)
+        try:
+            if isinstance(event, events.TaskStart | events.TaskEnd):
+                self._take_task(number, event)
+            elif event:
+                self._take(number, event, Str(line))
+            else:
+                self._skip(number, line)
+        except struct.error:  # a number that no Java long holds
+            self._skip(number, line)
 
-    def _take(self, number: int, event: Any, line: bytes) -> None:
+    def _take_task(self, number: int, event: events.TaskStart | events.TaskEnd) -> None:
+        self._flush_tasks()  # rows stay in the log's order
+        if isinstance(event, events.TaskEnd):
+            self._rows.add_ends([number], [event])
+        else:
+            self._rows.add_launches([number], [event])
+
+    def _take(self, number: int, event: Any, line: Str) -> None:
         kind = type(event)
-        if kind is events.TaskEnd:
-            return self._rows.add_ends([number], [event])
-        if kind is events.TaskStart:
-            return self._rows.add_launches([number], [event])
         if kind is events.SQLExecutionStart or kind is events.SQLAdaptiveExecutionUpdate:
-            self._latest_plans[event.execution_id] = number, line
+            self._latest_plans[event.execution_id] = number, [line]
         elif kind is events.SQLExecutionEnd and event.execution_id in self._latest_plans:
             plan_number, plan_line = self._latest_plans.pop(event.execution_id)
-            plan = decode_plan(plan_line)
+            plan = decode_plan(b"".join(plan_line))
             self._batch.plans[event.execution_id] = plan or Plan([])
             if plan is None:
                 self._batch.skipped.append(plan_number)
         if kind is not events.SQLAdaptiveExecutionUpdate:
             event.trim()
             self._batch.run_events.append((number, event))
-        return None
 
-    def _skip(self, number: int, name: str, line: bytes) -> None:
+    def _skip(self, number: int, line: bytes) -> None:
         self._junk += 1
         if self._junk > MAX_JUNK_LINES and self._junk > 0.9 * number:
             raise InputError(f"more than {MAX_JUNK_LINES:,} lines close together are not Spark events")
         if line.removeprefix(b"\xef\xbb\xbf").strip():
             self._batch.skipped.append(number)
-        if name.endswith("SQLExecutionStart") and (id := re.search(rb'"executionId":\s*(\d{1,18})', line)):
+        if b"SQLExecutionStart" in line[:200] and (id := re.search(rb'"executionId":\s*(\d{1,18})', line)):
             self._batch.unreadable_executions.append(int(id[1]))

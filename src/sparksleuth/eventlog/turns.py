@@ -29,12 +29,23 @@ class Turns:
 
     def __init__(self, parts: list[Part]) -> None:
         self._parts = parts
-        self._before_part = self.stored_bytes_read = 0
+        self._size = sum(part.size for part in parts)
+        self._before_part = self.stored_bytes_read = self._given = 0
+
+    @property
+    def left(self) -> int:
+        """How many turns are to come, if they are like those so far."""
+        return self._given * (self._size - self.stored_bytes_read) // max(1, self.stored_bytes_read)
 
     def _reach(self, position: int) -> None:
         self.stored_bytes_read = self._before_part + position
 
     def __iter__(self) -> Iterator[StoredTurn | Iterator[bytes]]:
+        for turn in self._turns():
+            self._given += 1
+            yield turn
+
+    def _turns(self) -> Iterator[StoredTurn | Iterator[bytes]]:
         for part in self._parts:
             if is_plain_file(part):
                 for start in range(0, part.size, TURN_BYTES):

@@ -6,7 +6,7 @@ A `*_line` field is where an event stands in the log; some of Spark's counts dep
 import re
 from collections.abc import Sequence
 
-from msgspec import Struct, field
+from msgspec import Struct, field, msgpack
 from msgspec.structs import astuple
 
 DRIVER = "driver"
@@ -40,7 +40,6 @@ class ListedStage(Struct, gc=False, omit_defaults=True):
     id: int = field(name="Stage ID")
     attempt: int = field(name="Stage Attempt ID", default=0)
     num_tasks: int = field(name="Number of Tasks", default=0)
-    parent_ids: tuple[int, ...] = field(name="Parent IDs", default=())
     completed_ms: int | None = field(name="Completion Time", default=None)
 
 
@@ -50,12 +49,16 @@ class Job(Struct, gc=False):
     description: str | None
     execution_id: int | None
     stage_ids: list[int]
-    listed_stages: list[ListedStage]
+    packed_stages: bytes  # `listed_stages`, which few need and a log of adaptive queries is full of
     start_ms: int | None
     start_line: int
     end_ms: int | None = None
     end_line: int | None = None
     failure_reason: str | None = None
+
+    @property
+    def listed_stages(self) -> list[ListedStage]:
+        return msgpack.decode(self.packed_stages, type=list[ListedStage])
 
     @property
     def status(self) -> str:

@@ -109,7 +109,9 @@ def _parts_in_zip(path: Path) -> list[Part]:
         with zipfile.ZipFile(path) as archive:
             members = [member for member in archive.infolist() if not member.is_dir()]
     except (zipfile.BadZipFile, NotImplementedError) as error:
-        raise InputError(f"{path} is a damaged or cut-off zip ({error}); download it again.") from error
+        raise InputError(
+            f"Cannot read {path}: it is a damaged or cut-off zip ({error}); download it again."
+        ) from error
     folders: dict[PurePosixPath, list[Part]] = defaultdict(list)
     for member in members:
         name = PurePosixPath(member.filename.replace("\\", "/"))

@@ -1,0 +1,111 @@
+"""Take out of a line what nothing reads, since searching is ten times as fast as decoding.
+
+Each mark has a bare quote, so it cannot match inside a string. A cut expects Spark's order of keys: in
+any other it takes nothing that is read, or leaves a line that does not decode and is then read whole.
+A line is a `Str`: a view of its block, whose slices copy nothing and whose searches use SIMD.
+"""
+
+import re
+from collections.abc import Callable
+
+from stringzilla import Str
+
+from sparksleuth.eventlog import events
+
+_RDDS, _ACCUMULABLES = b',"RDD Info":[', b',"Accumulables":['
+_LAST_RDD, _INTERNAL = b'"Disk Size":0}]', b',"Name":"internal.'
+_DESCRIPTION, _PLAN = b',"physicalPlanDescription":', b',"sparkPlanInfo":{'
+_USUAL_FLAGS, _METRICS = b',"Failed":false,"Killed":false' + _ACCUMULABLES, b'},"Task Metrics":'
+_BLANK_PEAKS = re.compile(rb'\]\},"Task Executor Metrics":\{(?:"\w+":0,)*+"\w+":0\},"Task Metrics":')
+_PUSH = re.compile(rb',"Remote Requests Duration":0,"Push Based Shuffle":\{[^{}]*\}')
+_NOWHERE = b"\n"
+_TAIL_BYTES = 3000  # what follows a task's accumulables
+_joined = b"".join
+
+
+def ends_with(line: Str, closing: bytes) -> bool:
+    return bool(line.endswith(closing + b"\r" if line.endswith(b"\r") else closing))
+
+
+class TaskEndCut:
+    """Task ends without their accumulables, and without two runs of zeros, as the first one spells them."""
+
+    def __init__(self) -> None:
+        self._zeros = _NOWHERE, _NOWHERE
+
+    def __call__(self, lines: list[Str]) -> bytes:
+        kept: list[Str | bytes] = []
+        blank_peaks, blank_push = self._zeros
+        for line in lines:
+            flags, peaks = line.find(_USUAL_FLAGS), line.rfind(blank_peaks, -_TAIL_BYTES)
+            if not 0 < flags < peaks:
+                kept += self._with_peaks(line)
+                blank_peaks, blank_push = self._zeros
+            elif (push := line.rfind(blank_push, metrics := peaks + len(blank_peaks))) > 0:
+                kept += line[:flags], _METRICS, line[metrics:push], line[push + len(blank_push) :]
+            else:
+                kept += line[:flags], _METRICS, line[metrics:]
+        return _joined(kept)
+
+    def _with_peaks(self, line: Str) -> tuple[Str, ...]:
+        start, end = line.find(_ACCUMULABLES), line.rfind(b"]", 0, line.rfind(_METRICS) + 1)
+        if not 0 < start < end or not line.startswith(b']},"Task ', end):
+            return (line,)
+        if blank := _BLANK_PEAKS.match(line, end):
+            push = _PUSH.search(line, end)
+            self._zeros = bytes(blank[0]), bytes(push[0]) if push else _NOWHERE
+        return line[:start], line[end + 1 :]
+
+
+def _job_start(line: Str) -> Str | bytes:
+    """A job lists each of its stages in full, also those that it will skip."""
+    if line.contains(b'"Completion Time":'):  # a stage that is shared with an earlier job
+        return line
+    first, *others = line.split(_RDDS)
+    kept = Str(_joined([first, *[rest[rest.rfind(_ACCUMULABLES) :] for rest in others]]))
+    is_whole = kept.count(b'"Stage Attempt ID":') == kept.count(b'"Number of Tasks":') == len(others)
+    return kept if is_whole else line
+
+
+def _stage_submitted(line: Str) -> bytes:
+    properties = line.find(b'},"Properties":{')
+    if properties < 0 or not ends_with(line, b"}}"):
+        return _joined(_with_notable_rdds(line))
+    return _joined([*_with_notable_rdds(line[:properties]), b"}}"])
+
+
+def _stage_completed(line: Str) -> bytes:
+    """Task metrics come last among the accumulables, and the task ends give them exactly."""
+    start, end = line.find(_INTERNAL), line.rfind(b'Values":true}],"Resource Profile Id":')
+    if not 0 < start < end or (last := line[start:end]).count(_INTERNAL) != last.count(b'"Name":'):
+        return _joined(_with_notable_rdds(line))
+    return _joined([*_with_notable_rdds(line[:start]), line[end + len(b'Values":true') :]])
+
+
+def _with_notable_rdds(line: Str) -> tuple[Str, ...]:
+    """A stage's RDDs matter only if one is persisted, or runs Python."""
+    start, end = line.find(_RDDS), line.find(_LAST_RDD + b',"Parent IDs":[')
+    if not 0 < start < end or (rdds := line[start:end]).contains(b'":true') or rdds.contains(b'"PythonRDD"'):
+        return (line,)
+    return line[:start], line[end + len(_LAST_RDD) :]
+
+
+def _execution_start(line: Str) -> Str | bytes:
+    start, end = line.find(_DESCRIPTION), line.rfind(b']},"time":')
+    if 0 < start < end and line.startswith(_PLAN, line.find(b'","', start) + 1):
+        return _joined([line[:start], line[end + 2 :]])
+    return line
+
+
+def without_description(line: Str) -> Str | bytes:
+    """Of an event with a plan: the same plan as formatted text is more than half of it."""
+    start, end = line.find(_DESCRIPTION), line.find(_PLAN)
+    return _joined([line[:start], line[end:]]) if 0 < start < end else line
+
+
+CUTS: dict[type, Callable[[Str], Str | bytes]] = {
+    events.JobStart: _job_start,
+    events.StageSubmitted: _stage_submitted,
+    events.StageCompleted: _stage_completed,
+    events.SQLExecutionStart: _execution_start,
+}
