@@ -12,12 +12,11 @@ from sparksleuth.errors import InputError
 from sparksleuth.eventlog import events
 from sparksleuth.eventlog.columns import TaskColumns, split_stage_key, stage_key
 from sparksleuth.eventlog.gaps import missing_stage_events, missing_task_ends, repeated_task_ends
-from sparksleuth.eventlog.plans import decode_plan
+from sparksleuth.eventlog.queries import Queries
 from sparksleuth.eventlog.scanner import Batch
 from sparksleuth.eventlog.storage import Storage
 from sparksleuth.masking import REDACTED, is_secret_setting, mask_text
 from sparksleuth.model.conf import Conf
-from sparksleuth.model.plan import Execution, Plan
 from sparksleuth.model.records import DRIVER, Application, Executor, Gaps, Job, Stage
 from sparksleuth.model.run import Run
 from sparksleuth.model.tasks import Tasks, group_bounds
@@ -28,19 +27,17 @@ class Replay:
         self._clean = cache(mask_text)
         self._setting = cache(_withheld)
         self._line = self._next_line = 1
-        self._counts: Counter[str] = Counter()
+        self._counts: Counter[type] = Counter()
         self._times: list[int | None] = []
         self._application, self._gaps = Application(), Gaps()
         self._properties: dict[str, str] = {}
         self._redaction_regex: str | None = None
         self._jobs: dict[int, Job] = {}
-        self._running_jobs: dict[int, frozenset[int]] = {}
+        self._listing_jobs: dict[int, tuple[int, ...]] = {}  # by stage id
         self._stages: dict[int, Stage] = {}
         self._executors: list[Executor] = []
         self._latest_life: dict[str, Executor] = {}
-        self._executions: dict[int, Execution] = {}
-        self._job_settings: dict[int, events.JobProperties] = {}
-        self._plans: dict[int, Plan | tuple[int, bytes]] = {}
+        self._queries = Queries(self._clean, self._settings)
         self._rollovers: set[int] = set()
         self._progress: list[bytes] = []
         self._columns, self._storage = TaskColumns(self._clean), Storage()
@@ -60,9 +57,9 @@ class Replay:
             events.StageExecutorMetrics: self._stage_executor_metrics,
             events.ExecutorMetricsUpdate: self._heartbeat,
             events.BlockUpdated: lambda event: self._storage.note_block(event.block_updated_info),
-            events.SQLExecutionStart: self._execution_start,
-            events.SQLExecutionEnd: self._execution_end,
-            events.DriverAccumUpdates: self._driver_values,
+            events.SQLExecutionStart: self._queries.start,
+            events.SQLExecutionEnd: self._queries.end,
+            events.DriverAccumUpdates: self._queries.driver_values,
             events.QueryProgress: lambda event: self._progress.append(msgspec.json.encode(event.progress)),
         }
 
@@ -76,10 +73,9 @@ class Replay:
         self._columns.add(batch, first)
         for number, event in batch.run_events:
             self._line = first + number
-            self._counts[type(event).__name__] += 1
             self._handlers[type(event)](event)
-        self._plans.update(batch.plans)
-        self._plans.update({id: (first + number, line) for id, (number, line) in batch.open_plans.items()})
+        self._counts.update([type(event) for _, event in batch.run_events])
+        self._queries.add_plans(batch, first)
         self._gaps.unreadable_executions += batch.unreadable_executions
         if batch.skipped:
             self._skipped(len(batch.skipped), first + min(batch.skipped))
@@ -96,7 +92,7 @@ class Replay:
                 stage.submitted_ms = int(tasks[stage.rows].launch_ms.min())
         self._note_executor_peaks(tasks)
         self._times += [int(column.max(initial=0)) for column in (launches.launch_ms, tasks.finish_ms)]
-        times = [time for time in self._times if time and time > 0] or [0]
+        times = [time for time in (*self._times, *self._queries.times) if time and time > 0] or [0]
         jobs = [self._jobs[id] for id in sorted(self._jobs)]
         run = Run(
             application=self._application,
@@ -104,7 +100,7 @@ class Replay:
             jobs=jobs,
             stages=stages,
             executors=self._executors,
-            executions=self._finished_executions(jobs, stages),
+            executions=self._queries.finish(jobs, self._properties),
             tasks=tasks,
             resubmitted=resubmitted,
             launches=launches,
@@ -112,7 +108,7 @@ class Replay:
             stream_progress=self._progress,
             gaps=self._gaps,
             event_counts={
-                **self._counts,
+                **{kind.__name__: count for kind, count in self._counts.items()},
                 "TaskStart": len(launches),
                 "TaskEnd": len(tasks) + len(resubmitted),
             },
@@ -120,6 +116,8 @@ class Replay:
             first_ms=min(times),
             last_ms=max(times),
         )
+        if damaged := self._queries.damaged_lines:
+            self._skipped(len(damaged), min(damaged))
         run.gaps.compacted = compacted
         run.gaps.missing_task_ends = missing_task_ends(run)
         run.gaps.repeated_task_ends = repeated_task_ends(run)
@@ -242,16 +240,21 @@ class Replay:
             event.submission_time,
             self._line,
         )
-        self._running_jobs[event.job_id] = frozenset(stage_ids)
+        shared = {id: (*self._running_jobs(id), event.job_id) for id in self._listing_jobs.keys() & stage_ids}
+        self._listing_jobs.update(dict.fromkeys(stage_ids, (event.job_id,)))
+        self._listing_jobs.update(shared)
         if execution_id is not None:
-            self._job_settings.setdefault(execution_id, properties)
+            self._queries.add_job(execution_id, properties)
         self._times.append(event.submission_time)
 
+    def _running_jobs(self, stage_id: int) -> tuple[int, ...]:
+        return tuple([id for id in self._listing_jobs.get(stage_id, ()) if self._jobs[id].end_line is None])
+
     def _job_end(self, event: events.JobEnd) -> None:
-        if self._running_jobs.pop(event.job_id, None) is None:
-            self._gaps.missing_events += event.job_id not in self._jobs
+        job, result = self._jobs.get(event.job_id), event.job_result
+        if job is None or job.end_line is not None:
+            self._gaps.missing_events += job is None
             return
-        job, result = self._jobs[event.job_id], event.job_result
         job.end_ms, job.end_line = event.completion_time, self._line
         if result.result != "JobSucceeded":
             job.failure_reason = self._clean(result.exception.message or "") if result.exception else ""
@@ -264,11 +267,13 @@ class Replay:
             stage = self._stages[key] = Stage(info.stage_id, info.stage_attempt_id)
             stage.name, stage.details = self._clean(info.stage_name or ""), info.details or ""
             stage.runs_python_rdd = info.runs_python_rdd or "PythonRDD" in stage.name + stage.details
-            stage.job_ids = tuple(id for id, listed in self._running_jobs.items() if stage.id in listed)
+            stage.job_ids = self._running_jobs(stage.id)
             for job in map(self._jobs.__getitem__, stage.job_ids):
                 job.name = stage.name  # until a later stage, and in the end its last, names it
                 if stage.execution_id is None:
                     stage.execution_id = job.execution_id
+            if stage.execution_id is not None:
+                self._queries.add_stage(stage.execution_id, stage)
         stage.num_tasks, stage.parent_ids = info.number_of_tasks, info.parent_ids or stage.parent_ids
         if info.submission_time is not None:
             stage.submitted_ms = info.submission_time
@@ -285,49 +290,8 @@ class Replay:
         stage.completed_ms = info.completion_time if info.completion_time is not None else stage.submitted_ms
         stage.completed_line, stage.failure_reason = self._line, self._text(info.failure_reason)
         stage.accumulators = info.accumulators
-
-    # SQL
-
-    def _execution_start(self, event: events.SQLExecutionStart) -> None:
-        self._executions[event.execution_id] = Execution(
-            event.execution_id,
-            self._clean(event.description or ""),
-            event.details or "",
-            event.root_execution_id,
-            event.time or 0,
-            conf=self._settings(event.modified_configs or {}),
-        )
-        self._times.append(event.time)
-
-    def _execution_end(self, event: events.SQLExecutionEnd) -> None:
-        if execution := self._executions.get(event.execution_id):
-            execution.end_ms, execution.error = event.time, self._text(event.error_message)
-        self._times.append(event.time)
-
-    def _driver_values(self, event: events.DriverAccumUpdates) -> None:
-        if execution := self._executions.get(event.execution_id):
-            execution.driver_values.update(event.accum_updates)
-
-    def _finished_executions(self, jobs: list[Job], stages: list[Stage]) -> dict[int, Execution]:
-        executions = dict(sorted(self._executions.items()))
-        for id, execution in executions.items():
-            plan = self._plans.pop(id, None)
-            if isinstance(plan, tuple):
-                line, plan = plan[0], decode_plan(plan[1])
-                if plan is None:
-                    self._skipped(1, line)
-            execution.plan = plan if plan and plan.operators else None
-            # Before Spark 3.3, only its jobs' properties show what a session changed.
-            of_jobs = self._job_settings[id].settings() if id in self._job_settings else {}
-            inherited = self._settings(of_jobs).items() - self._properties.items()
-            execution.conf = dict(sorted(inherited)) | execution.conf
-        for job in jobs:
-            if job.execution_id in executions:
-                executions[job.execution_id].jobs.append(job)
-        for stage in stages:
-            if stage.execution_id in executions:
-                executions[stage.execution_id].stages.append(stage)
-        return executions
+        if stage.execution_id is not None:
+            self._queries.note_change(stage.execution_id)
 
 
 def _as_text(value: object) -> str:

@@ -100,9 +100,7 @@ class Context:
     @cached_property
     def _measured(self) -> list[StageProfile]:
         partial = self.run.gaps.missing_task_ends
-        return [
-            stage for stage in self.run.profiles.values() if stage.totals.tasks and stage.id not in partial
-        ]
+        return [stage for id, stage in self.run.profiles.items() if stage.totals.tasks and id not in partial]
 
     def stages(self, floor: float = 0, running_too: bool = False) -> list[StageProfile]:
         """The stages that a rule may judge: none whose task ends Spark dropped."""

@@ -5,17 +5,21 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from itertools import repeat
+from itertools import chain
 from operator import attrgetter
+from typing import Any
 
 from msgspec import Struct
 
+from sparksleuth.model.plan_text import fingerprints
 from sparksleuth.model.records import Job, Stage
+from sparksleuth.model.relations import Relation, relation_of
 
 _PYTHON = re.compile(r"Python|Pandas|InArrow")
+_CODEGEN = "WholeStageCodegen"  # numbered, in a plan
 # These only pass rows on: a walk from one real operator to the next looks through them.
 _WRAPPERS = (
-    "WholeStageCodegen",
+    _CODEGEN,
     "InputAdapter",
     "AdaptiveSparkPlan",
     "ShuffleQueryStage",
@@ -75,6 +79,33 @@ class Plan(Struct, array_like=True, dict=True):
                 found[operator.name].append(operator)
         return dict(found)
 
+    @cached_property
+    def fingerprints(self) -> list[str]:
+        """By operator: equal where the texts are, apart from what changes from run to run."""
+        return fingerprints([operator.text for operator in self.operators])
+
+    @cached_property
+    def relations(self) -> dict[int, Relation]:
+        """By operator, in order: what each scan that ran has read."""
+        return {scan.index: found for scan in self.named("Scan") if (found := relation_of(scan))}
+
+    @cached_property
+    def shapes(self) -> list[int]:
+        """By operator: equal where the subtrees have operators of the same names, arranged alike."""
+        shapes, known = [0] * len(self.operators), dict[tuple[object, ...], int]()
+        below: dict[int, list[int]] = defaultdict(list)
+        for operator in reversed(self.operators):
+            name = _CODEGEN if operator.name.startswith(_CODEGEN) else operator.name
+            shape = known.setdefault((name, *below.pop(operator.index, ())), len(known))
+            shapes[operator.index] = shape
+            below[operator.parent].append(shape)
+        return shapes
+
+    def named(self, *parts: str) -> list[Operator]:
+        """Those that ran, with one of `parts` in their name: vendors add prefixes such as Photon and Gpu."""
+        groups = [alike for part in parts for name, alike in self.by_name.items() if part in name]
+        return groups[0] if len(groups) == 1 else sorted(chain(*groups), key=attrgetter("index"))
+
     def children(self, operator: Operator) -> list[Operator]:
         found, index = [], operator.index + 1
         while index < operator.index + operator.size:
@@ -112,6 +143,7 @@ class Execution:
     driver_values: dict[int, int] = field(default_factory=dict)
     jobs: list[Job] = field(default_factory=list)
     stages: list[Stage] = field(default_factory=list)
+    _linked: "_Links | None" = None
 
     @property
     def status(self) -> str:
@@ -128,46 +160,58 @@ class Execution:
     def stage_ids(self) -> list[int]:
         return sorted({stage.id for stage in self.stages})
 
-    @cached_property
-    def _values(self) -> dict[int, int | str]:
-        values: dict[int, int | str] = {}
-        for stage in sorted(self.stages, key=lambda stage: stage.completed_line or 0):
-            values.update(stage.accumulators)  # running totals: the later replaces
-        values.update(self.driver_values)
-        return values
+    @property
+    def _links(self) -> "_Links":
+        self._linked = self._linked or _Links(self)
+        return self._linked
+
+    def prepare(self) -> None:
+        """Work out what the rules will ask, while this is in the cache and workers are still reading."""
+        if self.plan:
+            _ = self._links, self.plan.fingerprints, self.plan.relations, self.plan.shapes
+
+    def note_change(self) -> None:
+        """A stage, a value or the plan has come or changed, which can happen after the query's end."""
+        self._linked = None
 
     def metric(self, operator: Operator, name: str) -> int | None:
         try:
-            value = int(self._values[operator.metrics[name]])
-        except (KeyError, ValueError):
+            value = int(self._links.values.get(operator.metrics.get(name), -1))
+        except ValueError:
             return None
         return value if value >= 0 else None  # -1 marks a size or a timing that no task set
 
-    @cached_property
-    def operators_by_stage(self) -> dict[int, list[Operator]]:
-        """A stage runs the operators whose accumulators it updated."""
-        measured = sorted(
-            filter(attrgetter("metrics"), self.operators), key=attrgetter("borrowed"), reverse=True
-        )
-        owners = {id: operator.index for operator in measured for id in operator.metrics.values()}
-        operators, found = self.operators, dict[int, list[Operator]]()
-        for stage in self.stages:
-            indexes = set(map(owners.get, stage.accumulators, repeat(-1)))
-            if stage.id in found:  # an earlier attempt
-                indexes.update(operator.index for operator in found[stage.id])
-            indexes.discard(-1)
-            found[stage.id] = [operators[index] for index in sorted(indexes)]
-        return found
+    def measured(self, name: str) -> list[tuple[Operator, int]]:
+        """The operators that ran and have a value of a metric."""
+        found = [each for each in self.operators if name in each.metrics and not each.borrowed]
+        return [(each, value) for each in found if (value := self.metric(each, name)) is not None]
 
-    @cached_property
-    def _stages_by_operator(self) -> dict[int, list[int]]:
-        stages: dict[int, list[int]] = {}
-        for stage_id, operators in self.operators_by_stage.items():
-            for operator in operators:
-                stages.setdefault(operator.index, []).append(stage_id)
-        return stages
+    @property
+    def operators_by_stage(self) -> dict[int, list[Operator]]:
+        return self._links.operators_by_stage
 
     def stages_of(self, *operators: Operator) -> list[int]:
-        return sorted(
-            {id for operator in operators for id in self._stages_by_operator.get(operator.index, ())}
-        )
+        stages = self._links.stages_by_operator
+        return sorted({id for operator in operators for id in stages.get(operator.index, ())})
+
+
+class _Links:
+    """What accumulators tell: a stage runs the operators whose accumulators it updated."""
+
+    def __init__(self, execution: Execution) -> None:
+        operators = execution.operators
+        measured = sorted(filter(attrgetter("metrics"), operators), key=attrgetter("borrowed"), reverse=True)
+        owners = {id: operator.index for operator in measured for id in operator.metrics.values()}
+        indexes: dict[int, set[int | None]] = defaultdict(set)
+        self.values: dict[Any, int | str] = {}
+        for stage in sorted(execution.stages, key=lambda stage: stage.completed_line or 0):
+            self.values.update(stage.accumulators)  # running totals: the later replaces
+            indexes[stage.id].update(map(owners.get, stage.accumulators))
+        self.values.update(execution.driver_values)
+        self.operators_by_stage: dict[int, list[Operator]] = {}
+        self.stages_by_operator: dict[int, list[int]] = defaultdict(list)
+        for id in sorted(indexes):
+            own = sorted([index for index in indexes[id] if index is not None])
+            self.operators_by_stage[id] = [operators[index] for index in own]
+            for index in own:
+                self.stages_by_operator[index].append(id)

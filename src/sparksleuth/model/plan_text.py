@@ -3,11 +3,10 @@
 import re
 from collections.abc import Callable
 from functools import lru_cache
-from hashlib import blake2b
 
-from sparksleuth.model.plan import Operator
+from xxhash import xxh3_64_hexdigest
 
-_EXPRESSION_ID, _PLAN_ID = re.compile(r"#\d+L?"), re.compile(r"\[plan_id=\d+\]")
+_EXPRESSION_ID, _PLAN_ID = re.compile(r"#[0-9]++L?+"), re.compile(r"\[plan_id=\d+\]")
 _NAME_DETAIL = re.compile(r"\b[0-9a-f]{8,}(?:-[0-9a-f]{4,})*\b|\d+")
 # A call from Python is placed in one of these, and in "<unknown>" once the JVM has seen it often enough.
 _REFLECTION = re.compile(r" at (?:Native|Direct)Method(?:Handle)?Accessor(?:Impl)?\.java:")
@@ -38,7 +37,7 @@ def normal_name(name: str) -> str:
 
 
 def without_ids(text: str) -> str:
-    return _PLAN_ID.sub("[id=]", _EXPRESSION_ID.sub("", text))
+    return _PLAN_ID.sub("[id=]", "".join(_EXPRESSION_ID.split(text)))
 
 
 def normal_text(text: str) -> str:
@@ -53,11 +52,16 @@ def _rewritten(text: str) -> str:
     return text
 
 
+def fingerprints(texts: list[str]) -> list[str]:
+    """A digest of each one's normal text. One pass over them all takes a fraction of the time of one each."""
+    parts = without_ids("\0".join(texts)).split("\0")
+    return list(map(_fingerprint, parts if len(parts) == len(texts) else map(without_ids, texts)))
+
+
+@lru_cache(maxsize=4096)
+def _fingerprint(text: str) -> str:
+    return digest(normal_text(text), 16)
+
+
 def digest(text: str, hex_digits: int = 12) -> str:
-    return blake2b(text.encode(errors="replace"), digest_size=hex_digits // 2).hexdigest()
-
-
-def exact_key(stage_name: str, operators: list[Operator]) -> str:
-    """What a stage is, apart from its id: its name and a digest of its operators' text."""
-    name, text = normal_name(stage_name), "\n".join([operator.text for operator in operators])
-    return f"{name} @{digest(normal_text(text))}" if operators else name
+    return xxh3_64_hexdigest(text.encode(errors="replace"))[:hex_digits]

@@ -72,7 +72,9 @@ class StageProfile:
 
     @property
     def has_losers(self) -> bool:
-        return len(self.attempts) > 1 or self.stage.totals.tasks > self.totals.tasks
+        return len(self.attempts) > 1 or (
+            self.totals is not self.stage.totals and self.stage.totals.tasks > self.totals.tasks
+        )
 
     @cached_property
     def _lost_to_speculation(self) -> Mask:

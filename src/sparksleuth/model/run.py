@@ -6,7 +6,7 @@ from functools import cached_property
 from sparksleuth.model.conf import Conf
 from sparksleuth.model.plan import Execution, Operator
 from sparksleuth.model.profiles import StageProfile, profile_stages
-from sparksleuth.model.records import Application, CachedRdd, Executor, Gaps, Job, Stage, Totals, sum_totals
+from sparksleuth.model.records import Application, CachedRdd, Executor, Gaps, Job, Stage, Totals
 from sparksleuth.model.tasks import Launches, Tasks
 from sparksleuth.model.usage import Usage
 from sparksleuth.units import counted
@@ -75,7 +75,7 @@ class Run:
 
     @cached_property
     def totals(self) -> Totals:
-        return sum_totals([stage.totals for stage in self.stages])
+        return self.tasks.total()
 
     @cached_property
     def profiles(self) -> dict[int, StageProfile]:

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Collection
 from functools import cache
-from hashlib import blake2b
 from pathlib import Path
 
 from msgspec import UNSET, Struct
+from xxhash import xxh3_64
 
 from sparksleuth import __version__
 from sparksleuth.errors import UsageError
@@ -171,8 +171,8 @@ def _band_counts(findings: list[Finding]) -> dict[str, int]:
 @cache
 def build_id() -> str:
     """A hash of the analysis code: two reports with the same one were judged alike."""
-    root, code = Path(__file__).parents[1], blake2b(digest_size=6)
+    root, code = Path(__file__).parents[1], xxh3_64()
     for package in _ANALYSIS_PACKAGES:
         for source in sorted((root / package).rglob("*.py"), key=str):
             code.update(source.read_bytes())
-    return code.hexdigest()
+    return code.hexdigest()[:12]

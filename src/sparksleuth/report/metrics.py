@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sparksleuth.model.plan_text import exact_key
+from sparksleuth.model.plan_text import digest, normal_name
 from sparksleuth.model.profiles import StageProfile
 from sparksleuth.model.records import Totals, sum_totals
 from sparksleuth.model.run import Run
@@ -49,10 +49,13 @@ def run_metrics(run: Run, min_tasks_for_p95: float) -> Row:
 
 
 def stage_key(run: Run, stage: StageProfile) -> str:
-    execution = run.execution_of(stage.stage)
-    return exact_key(
-        stage.stage.name, run.operators_of(stage.stage) or (execution.operators if execution else [])
-    )
+    """What a stage is, apart from its id: its name and a digest of its operators, or of its whole plan."""
+    name, execution = normal_name(stage.stage.name), run.execution_of(stage.stage)
+    if execution is None or execution.plan is None:
+        return name
+    prints = execution.plan.fingerprints
+    own = [prints[operator.index] for operator in execution.operators_by_stage.get(stage.stage.id, ())]
+    return f"{name} @{digest(''.join(own or prints))}"
 
 
 def _times(run: Run, totals: Totals | None) -> Row:
@@ -83,21 +86,30 @@ def _data(run: Run, totals: Totals | None, peak_bytes: int) -> Row:
 
 
 def _stage_row(run: Run, group: list[StageProfile], peaks: dict[int, int], min_tasks_for_p95: float) -> Row:
-    ids, attempts = [stage.id for stage in group], [attempt for stage in group for attempt in stage.attempts]
+    ids, parts = [], []
+    duration_ms = retried_tasks = 0
+    skew, failed, retried = 0.0, False, False
+    for stage in group:
+        ids.append(stage.stage.id)
+        parts += [attempt.totals for attempt in stage.attempts]
+        duration_ms += stage.end_ms - stage.start_ms
+        skew = max(skew, stage.skew_ratio(min_tasks_for_p95) or 0)
+        failed, retried = failed or stage.stage.failed, retried or stage.stage.attempt > 0
+        if stage.has_losers:
+            retried_tasks += len(stage.retry_losers)
     is_whole = run.gaps.missing_task_ends.keys().isdisjoint(ids)
-    totals = sum_totals([attempt.totals for attempt in attempts]) if is_whole else None
-    skew = max([stage.skew_ratio(min_tasks_for_p95) or 0 for stage in group])
+    totals = sum_totals(parts) if is_whole else None
     return {
         "stageIds": ids,
-        "durationMs": sum([stage.duration_ms for stage in group]),
+        "durationMs": duration_ms,
         **_times(run, totals),
         **_data(run, totals, max(map(peaks.__getitem__, ids))),
         "taskCount": totals and totals.tasks,
         "failedTasks": totals and totals.failed,
-        "retriedTasks": totals and sum([len(stage.retry_losers) for stage in group if stage.has_losers]),
+        "retriedTasks": totals and retried_tasks,
         "skew": round(skew, 2) if skew and is_whole else None,
-        "failed": any(stage.stage.failed for stage in group),
-        "retried": any(stage.stage.attempt for stage in group),
+        "failed": failed,
+        "retried": retried,
         "python": run.runs_python(group[0].stage),
     }
 

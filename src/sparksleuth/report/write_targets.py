@@ -19,8 +19,15 @@ def write_targets(run: Run) -> Row:
             _write(execution, execution.plan, operator)
             for execution in run.executions.values()
             if execution.plan
-            for operator in execution.plan.operators
-            if names_a_write(operator.name) and not operator.borrowed
+            for operator in sorted(
+                (
+                    each
+                    for name, alike in execution.plan.by_name.items()
+                    if names_a_write(name)
+                    for each in alike
+                ),
+                key=lambda operator: operator.index,
+            )
         ],
         "executionsWithoutPlan": [
             {"sqlExecutionId": id, "reason": why} for id, why in sorted(without_plan.items())

@@ -11,11 +11,10 @@ from msgspec.structs import replace
 
 from sparksleuth.findings import needs
 from sparksleuth.findings.application.repeated_reads import Use, repeated_shares
-from sparksleuth.findings.queries.places import excerpt, operators_named
+from sparksleuth.findings.queries.places import excerpt
 from sparksleuth.findings.remedies import code
 from sparksleuth.findings.rule import Context, Found, Limits, Rule
 from sparksleuth.model.finding import Waste
-from sparksleuth.model.plan_text import normal_text
 from sparksleuth.model.relations import Relation, relation_of
 from sparksleuth.simulation.savings import cost
 from sparksleuth.units import format_bytes
@@ -35,9 +34,8 @@ def check(context: Context, limits: CachingOpportunityLimits) -> Iterator[Found]
             continue
         same: dict[tuple[str, ...], list[Use]] = defaultdict(list)
         for use in alike:
-            same[
-                tuple(normal_text(below.text) for below in use[1].subtree(use[2]) if not below.is_wrapper)
-            ].append(use)
+            prints, subtree = use[1].fingerprints, use[1].subtree(use[2])
+            same[tuple([prints[below.index] for below in subtree if not below.is_wrapper])].append(use)
         for uses in same.values():
             if len(_execution_ids(uses)) >= least:
                 for execution, _, root in uses:
@@ -56,13 +54,11 @@ def _candidates(context: Context) -> tuple[dict[Relation, list[Use]], dict[objec
     for execution, plan in context.queries():
         if not execution.stages:  # a command that only wraps the query that ran
             continue
-        read = {
-            scan.index: relation for scan in operators_named(plan, "Scan") if (relation := relation_of(scan))
-        }
+        read = plan.relations
         for index, relation in read.items():
             scans[relation].append((execution, plan, plan.operators[index]))
         indexes, relations = list(read), list(read.values())
-        for root in (*operators_named(plan, "Join"), *operators_named(plan, "Union")):
+        for root in plan.named("Join", "Union"):
             if below := relations[
                 bisect_left(indexes, root.index) : bisect_left(indexes, root.index + root.size)
             ]:

@@ -4,7 +4,7 @@ Exchanges that Spark reuses and cached tables do not count, since they run once.
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,7 +13,6 @@ from sparksleuth.findings.queries.places import excerpt, located
 from sparksleuth.findings.remedies import code
 from sparksleuth.findings.rule import Context, Found, Limits, Rule
 from sparksleuth.model.plan import Execution, Operator, Plan
-from sparksleuth.model.plan_text import normal_text
 from sparksleuth.model.relations import relation_of
 
 
@@ -23,7 +22,6 @@ class DuplicatePlanSubtreeLimits(Limits, frozen=True):
     stage_floor_pct: float = 0.005
 
 
-_CODEGEN = "WholeStageCodegen"  # numbered, in a plan
 _LOOKS_ONLY = re.compile(r"(?:show|showString|collect|collectToPython|take|head|first) at ")
 
 
@@ -46,23 +44,20 @@ def check(context: Context, limits: DuplicatePlanSubtreeLimits) -> Iterator[Foun
 def _repeats(plan: Plan, limits: DuplicatePlanSubtreeLimits) -> Iterator[list[Operator]]:
     """Groups of subtrees with the same operators and metric names: largest first, none inside another."""
     least = max(2, limits.min_occurrences)
-    names = [_CODEGEN if each.name.startswith(_CODEGEN) else each.name for each in plan.operators]
-    sizes = [operator.size for operator in plan.operators]
-    by_size: dict[int, list[Operator]] = defaultdict(list)
-    for operator in plan.operators:
-        if operator.size >= limits.min_subtree_size and not operator.borrowed:
-            by_size[operator.size].append(operator)
+    alike: dict[int, list[Operator]] = defaultdict(list)
+    counts = Counter(plan.shapes)
+    for root, shape in zip(plan.operators, plan.shapes, strict=True):
+        if counts[shape] >= least and root.size >= limits.min_subtree_size and not root.borrowed:
+            alike[shape].append(root)
     taken: set[int] = set()
-    for size in sorted(by_size, reverse=True):
-        free = [root for root in by_size[size] if root.index not in taken]
-        shapes: dict[object, list[Operator]] = defaultdict(list)
-        for root in free if len(free) >= least else ():
-            span = slice(root.index, root.index + size)
-            metric_names = [tuple(operator.metrics) for operator in plan.operators[span]]
-            shapes[*names[span], *sizes[span], *metric_names].append(root)
-        for roots in shapes.values():
+    for group in sorted(alike.values(), key=lambda group: -group[0].size):
+        by_metrics: dict[object, list[Operator]] = defaultdict(list)
+        for root in group:
+            if root.index not in taken:
+                by_metrics[*[tuple(each.metrics) for each in plan.subtree(root)]].append(root)
+        for roots in by_metrics.values():
             if len(roots) >= least:
-                taken.update(*(range(root.index, root.index + size) for root in roots))
+                taken.update(*(range(root.index, root.index + root.size) for root in roots))
                 roots = [root for root in roots if not any(each.borrowed for each in plan.subtree(root))]
             if len(roots) >= least:
                 yield roots
@@ -77,11 +72,7 @@ def _found(
     place: dict[str, Any],
 ) -> Found:
     count, first = len(roots), plan.subtree(roots[0])
-    identical = all(
-        normal_text(ours.text) == normal_text(theirs.text)
-        for root in roots[1:]
-        for ours, theirs in zip(first, plan.subtree(root), strict=False)
-    )
+    identical = len({tuple(plan.fingerprints[root.index : root.index + root.size]) for root in roots}) == 1
     inside = {below.index for root in roots for below in plan.subtree(root)}
     shares = {
         id: sum(operator.index in inside for operator in operators) / len(operators)

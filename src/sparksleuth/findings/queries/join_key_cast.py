@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from sparksleuth.findings import needs
-from sparksleuth.findings.queries.places import excerpt, located, operators_named
+from sparksleuth.findings.queries.places import excerpt, located
 from sparksleuth.findings.remedies import code
 from sparksleuth.findings.rule import Context, Found, Limits, Rule
 from sparksleuth.model.finding import Waste
@@ -22,7 +22,7 @@ _CAST = re.compile(r"(?:ansi_)?cast\(([^()]+#\d+L?) as ")
 
 def check(context: Context, limits: JoinKeyCastLimits) -> Iterator[Found]:
     for execution, plan in context.queries():
-        for join in (*operators_named(plan, "SortMergeJoin"), *operators_named(plan, "ShuffledHashJoin")):
+        for join in plan.named("SortMergeJoin", "ShuffledHashJoin"):
             if "cast(" not in join.text:
                 continue
             lists = bracket_lists(join.text[join.text.find("[") :])[:2]

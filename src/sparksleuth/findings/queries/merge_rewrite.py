@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from sparksleuth.findings import needs
-from sparksleuth.findings.queries.places import excerpt, located, operators_named
+from sparksleuth.findings.queries.places import excerpt, located
 from sparksleuth.findings.remedies import code
 from sparksleuth.findings.rule import Context, Found, Limits, Rule
 from sparksleuth.model.writes import target_of
@@ -30,7 +30,7 @@ _SKIPPING = {
 
 def check(context: Context, limits: MergeRewriteLimits) -> Iterator[Found]:
     for execution, plan in context.queries():
-        for merge in operators_named(plan, "MergeIntoCommand"):
+        for merge in plan.named("MergeIntoCommand"):
             copied = execution.metric(merge, _COPIED) or execution.metric(merge, "number of rows copied") or 0
             changed = sum(execution.metric(merge, name) or 0 for name in _CHANGED)
             skipping = {key: execution.metric(merge, name) for key, name in _SKIPPING.items()}

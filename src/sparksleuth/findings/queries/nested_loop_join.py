@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from sparksleuth.findings import needs
-from sparksleuth.findings.queries.places import excerpt, located, operators_named
+from sparksleuth.findings.queries.places import excerpt, located
 from sparksleuth.findings.remedies import code
 from sparksleuth.findings.rule import Context, Found, Limits, Rule
 from sparksleuth.model.plan import Execution, Operator, Plan
@@ -24,10 +24,7 @@ _MOST_MS_A_PAIR = 0.001
 
 def check(context: Context, limits: NestedLoopJoinLimits) -> Iterator[Found]:
     for execution, plan in context.queries():
-        for join in (
-            *operators_named(plan, "CartesianProduct"),
-            *operators_named(plan, "BroadcastNestedLoopJoin"),
-        ):
+        for join in plan.named("CartesianProduct", "BroadcastNestedLoopJoin"):
             rows, is_cartesian = execution.metric(join, _ROWS), "CartesianProduct" in join.name
             left, right = [*(_rows_from(execution, plan, side) for side in plan.children(join)), None, None][
                 :2

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from sparksleuth.findings import needs
 from sparksleuth.findings.queries.broadcast_limits import THRESHOLD, BroadcastLimits, threshold_state
-from sparksleuth.findings.queries.places import located, operators_named
+from sparksleuth.findings.queries.places import located
 from sparksleuth.findings.remedies import code, setting
 from sparksleuth.findings.rule import Context, Found, Rule
 from sparksleuth.model.finding import Waste
@@ -16,7 +16,7 @@ _DRIVER_TIMES = ("time to build", "time to broadcast")  # the time to collect al
 
 def check(context: Context, limits: BroadcastLimits) -> Iterator[Found]:
     for execution, plan in context.queries():
-        for exchange in operators_named(plan, "BroadcastExchange"):
+        for exchange in plan.named("BroadcastExchange"):
             size = execution.metric(exchange, "data size") or 0
             if size <= limits.over_broadcast_bytes:
                 continue

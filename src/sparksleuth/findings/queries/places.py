@@ -1,24 +1,17 @@
 """Finding operators in a plan, and saying where they are."""
 
 import re
-from operator import attrgetter
 from typing import Any
 
 from sparksleuth.findings.rule import Context
 from sparksleuth.masking import mask_text
-from sparksleuth.model.plan import Execution, Operator, Plan
+from sparksleuth.model.plan import Execution, Operator
 from sparksleuth.model.records import Job
 from sparksleuth.model.run import Run
 from sparksleuth.units import shortened
 
 _SPARKS_OWN_CALL = re.compile(r"\$anonfun|run at (?:ThreadPoolExecutor|AccessController)|$")
 _CALL_SITE = re.compile(r"\w+ at \S+:\d+")
-
-
-def operators_named(plan: Plan, part: str) -> list[Operator]:
-    """Those that ran, with `part` in their name: vendors add prefixes such as Photon and Gpu."""
-    found = [operator for name, alike in plan.by_name.items() if part in name for operator in alike]
-    return sorted(found, key=attrgetter("index"))
 
 
 def located(execution: Execution, *operators: Operator) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from sparksleuth.findings import needs
-from sparksleuth.findings.queries.places import located, operators_named
+from sparksleuth.findings.queries.places import located
 from sparksleuth.findings.remedies import code, setting
 from sparksleuth.findings.rule import Context, Found, Limits, Rule
 from sparksleuth.model.finding import Estimate
@@ -23,7 +23,7 @@ _MOST_MS_A_ROW = 0.1  # beyond that, the time is the function's own and a faster
 def check(context: Context, limits: PythonUdfLimits) -> Iterator[Found]:
     run = context.run
     for execution, plan in context.queries():
-        for udf in operators_named(plan, "BatchEvalPython"):
+        for udf in plan.named("BatchEvalPython"):
             sent, place = execution.metric(udf, "data sent to Python workers"), located(execution, udf)
             stage_ms = sum(run.profiles[id].duration_ms for id in place["stageIds"])
             is_large = sent is not None and sent >= limits.min_bytes_sent

@@ -28,23 +28,11 @@ _MOST_MS_A_FILE = 50  # where Spark has not timed the scan
 
 def check(context: Context, limits: SmallFilesLimits) -> Iterator[Found]:
     listings = dict(context.once(listing_stages))
-    for execution, plan in context.queries():
+    for execution, _ in context.queries():
         for direction, (count_metric, size_metric) in _METRICS.items():
-            for operator in [
-                operator
-                for operator in plan.operators
-                if count_metric in operator.metrics and not operator.borrowed
-            ]:
-                files, size = (
-                    execution.metric(operator, count_metric),
-                    execution.metric(operator, size_metric),
-                )
-                if (
-                    not files
-                    or size is None
-                    or files <= limits.min_files
-                    or size / files >= limits.max_avg_file_size_mb * MIB
-                ):
+            for operator, files in execution.measured(count_metric):
+                size = execution.metric(operator, size_metric) if files > limits.min_files else None
+                if size is None or size / files >= limits.max_avg_file_size_mb * MIB:
                     continue
                 place, is_read = located(execution, operator), direction == "read"
                 yield Found(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from sparksleuth.findings import needs
 from sparksleuth.findings.queries.broadcast_limits import THRESHOLD, BroadcastLimits, threshold_state
-from sparksleuth.findings.queries.places import located, operators_named
+from sparksleuth.findings.queries.places import located
 from sparksleuth.findings.remedies import code, setting
 from sparksleuth.findings.rule import Context, Found, Rule
 from sparksleuth.model.finding import Estimate
@@ -25,10 +25,10 @@ _BUILD_SIDES = {
 def check(context: Context, limits: BroadcastLimits) -> Iterator[Found]:
     for execution, plan in context.queries():
         can_be_major = sum(stage.totals.duration_ms for stage in execution.stages) >= context.major_ms
-        shuffled = (execution.metric(each, "data size") or 0 for each in operators_named(plan, "Exchange"))
+        shuffled = (execution.metric(each, "data size") or 0 for each in plan.named("Exchange"))
         if not can_be_major and max(shuffled, default=0) < limits.min_smaller_side_bytes:
             continue
-        for join in operators_named(plan, "SortMergeJoin"):
+        for join in plan.named("SortMergeJoin"):
             shuffles = [feeding_shuffle(plan, side) for side in plan.children(join)]
             sizes = [
                 size

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from sparksleuth.findings import needs
-from sparksleuth.findings.queries.places import excerpt, located, operators_named
+from sparksleuth.findings.queries.places import excerpt, located
 from sparksleuth.findings.remedies import code
 from sparksleuth.findings.rule import Context, Found, Limits, Rule
 from sparksleuth.model.plan import Operator
@@ -19,7 +19,7 @@ class UnprunedScanLimits(Limits, frozen=True):
 
 def check(context: Context, limits: UnprunedScanLimits) -> Iterator[Found]:
     for execution, plan in context.queries():
-        for scan in operators_named(plan, "Scan"):
+        for scan in plan.named("Scan"):
             size = execution.metric(scan, "size of files read") or 0
             if (
                 size < limits.min_bytes_read

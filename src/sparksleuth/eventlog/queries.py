@@ -1,0 +1,92 @@
+"""Fold SQL events and plans into executions."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from sparksleuth.eventlog import events
+from sparksleuth.eventlog.plans import decode_plan
+from sparksleuth.eventlog.scanner import Batch
+from sparksleuth.model.plan import Execution, Plan
+from sparksleuth.model.records import Job, Stage
+
+
+class Queries:
+    """`clean` masks a text, and `settings` masks a mapping of settings."""
+
+    def __init__(
+        self, clean: Callable[[str], str], settings: Callable[[Mapping[str, Any]], dict[str, str]]
+    ) -> None:
+        self._clean, self._settings = clean, settings
+        self._executions: dict[int, Execution] = {}
+        self._stages: dict[int, list[Stage]] = defaultdict(list)
+        self._job_properties: dict[int, events.JobProperties] = {}
+        self._plans: dict[int, Plan | tuple[int, bytes]] = {}  # or the number and text of its line
+        self.times: list[int | None] = []
+        self.damaged_lines: list[int] = []
+
+    def start(self, event: events.SQLExecutionStart) -> None:
+        self._executions[event.execution_id] = Execution(
+            event.execution_id,
+            self._clean(event.description or ""),
+            event.details or "",
+            event.root_execution_id,
+            event.time or 0,
+            conf=self._settings(event.modified_configs or {}),
+            stages=self._stages[event.execution_id],
+        )
+        self.times.append(event.time)
+
+    def end(self, event: events.SQLExecutionEnd) -> None:
+        if execution := self._executions.get(event.execution_id):
+            error = event.error_message
+            execution.end_ms, execution.error = event.time, error and self._clean(error)
+        self.times.append(event.time)
+
+    def driver_values(self, event: events.DriverAccumUpdates) -> None:
+        if event.accum_updates and (execution := self._executions.get(event.execution_id)):
+            execution.driver_values.update(event.accum_updates)
+            execution.note_change()
+
+    def add_job(self, id: int, properties: events.JobProperties) -> None:
+        self._job_properties.setdefault(id, properties)
+
+    def add_stage(self, id: int, stage: Stage) -> None:
+        self._stages[id].append(stage)
+        self.note_change(id)
+
+    def note_change(self, id: int) -> None:
+        if execution := self._executions.get(id):
+            execution.note_change()
+
+    def add_plans(self, batch: Batch, first_line: int) -> None:
+        """After the batch's events."""
+        self._plans.update(batch.plans)
+        self._plans.update({id: (first_line + at, line) for id, (at, line) in batch.open_plans.items()})
+        for id in (batch.plans.keys() - batch.open_plans.keys()) & self._executions.keys():
+            self._settle(self._executions[id])
+            self._executions[id].prepare()
+
+    def _settle(self, execution: Execution) -> None:
+        latest = self._plans.pop(execution.id)
+        plan = decode_plan(latest[1]) if isinstance(latest, tuple) else latest
+        if isinstance(latest, tuple) and plan is None:
+            self.damaged_lines.append(latest[0])
+        execution.plan = plan if plan and plan.operators else None
+        execution.note_change()
+
+    def finish(self, jobs: list[Job], properties: Mapping[str, str]) -> dict[int, Execution]:
+        executions = dict(sorted(self._executions.items()))
+        for id, execution in executions.items():
+            if id in self._plans:
+                self._settle(execution)
+            execution.stages.sort(key=lambda stage: (stage.id, stage.attempt))
+            # Before Spark 3.3, only its jobs' properties show what a session changed.
+            of_jobs = self._job_properties[id].settings() if id in self._job_properties else {}
+            execution.conf = (
+                dict(sorted(self._settings(of_jobs).items() - properties.items())) | execution.conf
+            )
+        for job in jobs:
+            if job.execution_id in executions:
+                executions[job.execution_id].jobs.append(job)
+        return executions
