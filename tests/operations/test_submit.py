@@ -152,12 +152,12 @@ def test_nothing_of_this_server_is_shipped(agent, stub, location):
 def test_a_jar_on_this_machine_stays_off_spark_submits_class_path(agent, stub):
     manifest = "Manifest-Version: 1.0\r\nMain-Class: com.example.Ma\r\n in\r\n"
     path = agent.call("upload_file", filename="app.jar", **jar(manifest))["path"]
-    jars = ["local:/opt/a.jar", "hdfs://nn:8020/b.jar"]
+    jars = ["local:/opt/a.jar", "hdfs:///b.jar"]
     argv = agent.call("spark_submit", app_resource="upload:app.jar", jars=jars, dry_run=True)["argv"]
     assert argv[-1] == "spark-internal"
     assert options_of(argv) >= {
         ("--class", "com.example.Main"),
-        ("--jars", "hdfs://nn:8020/b.jar"),
+        ("--jars", "hdfs:///b.jar"),
         ("--conf", f"spark.yarn.dist.jars={path},local:/opt/a.jar"),
     }
     assert "main_class" in agent.error("spark_submit", app_resource="local:///opt/a.jar")[1]

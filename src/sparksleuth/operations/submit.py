@@ -41,7 +41,7 @@ class Submission(Struct, kw_only=True):
 
 def submit(site: Site, connection: Connection, job: Job, *, dry_run: bool = False) -> Submission:
     cluster, tag = connection.cluster, f"sparksleuth-{uuid.uuid4().hex}"
-    argv = submit_arguments(cluster, job, Uploads(site.data_dir), tag)
+    argv = submit_arguments(connection, job, Uploads(site.data_dir), tag)
     if dry_run:
         return Submission(status="dry_run", message="Nothing was run.", tag=tag, argv=cleaned(argv))
     timeout_s = settings.SPARK_SUBMIT_TIMEOUT.get()

@@ -7,13 +7,16 @@ shipping this server's files to the cluster.
 import re
 import zipfile
 import zlib
+from itertools import chain
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
 from sparksleuth.errors import UsageError
 from sparksleuth.masking import printable
+from sparksleuth.operations.file_systems import check_file_system
 from sparksleuth.operations.uploads import Uploads
+from sparksleuth.platforms.yarn.connection import Connection
 from sparksleuth.store.cluster_record import Cluster
 
 SCHEMES = ("hdfs", "viewfs", "s3", "s3a", "gs", "abfss", "local")
@@ -68,7 +71,8 @@ class Job(Struct, kw_only=True):
     archives: Files = ()
 
 
-def submit_arguments(cluster: Cluster, job: Job, uploads: Uploads, tag: str) -> list[str]:
+def submit_arguments(connection: Connection, job: Job, uploads: Uploads, tag: str) -> list[str]:
+    cluster = connection.cluster
     if not cluster.spark_submit_execute_bin:
         raise UsageError(
             f"Submit is off on {cluster.id}: it has no spark_submit_execute_bin.", code="not-configured"
@@ -82,6 +86,8 @@ def submit_arguments(cluster: Cluster, job: Job, uploads: Uploads, tag: str) -> 
         name: [_renamed_location(each, name, uploads) for each in getattr(job, name)]
         for name in ("jars", "py_files", "files", "archives")
     }
+    for location in filter(_is_remote, chain([resource], *lists.values())):
+        check_file_system(connection, location)
     if job.deploy_mode == "cluster":
         # Even in cluster mode spark-submit puts a jar that is on this machine on its own class path, and
         # loads the services that it declares. A jar that is only distributed is never opened here.
@@ -185,5 +191,8 @@ def _check_whole(argv: list[str]) -> None:
     command = " ".join(argv)
     if re.search("[\0\ud800-\udfff]", command):
         raise UsageError("app_args must be Unicode text without a NUL character.")
+    # Windows runs a batch file through cmd.exe, which reads these as its own whatever the quoting.
+    if argv[0].lower().endswith((".cmd", ".bat")) and re.search(r'[&|<>^%!"()\r\n]', " ".join(argv[1:])):
+        raise UsageError('With spark-submit.cmd, no argument may hold & | < > ^ % ! " ( ) or a line break.')
     if len(command.encode()) > MAX_COMMAND_BYTES:
         raise UsageError(f"The arguments are longer than {MAX_COMMAND_BYTES:,} bytes; upload a file instead.")

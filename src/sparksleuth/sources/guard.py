@@ -120,11 +120,10 @@ class Guard:
     def addresses(self, host: str, port: int) -> list[str]:
         """Resolve once and check every answer. Connecting to one of them defeats DNS rebinding."""
         entry = Url("http", host, port, "").entry
-        unlisted = BlockedError(f'{entry} is not allow-listed; add "{entry}" to url_allowlist.', entry=entry)
         entries = [listed for listed in self.allowlist or () if listed.port == port]
         # An unlisted name is not even looked up, unless a CIDR entry might hold its address.
         if self.allowlist is not None and not any(each.names(host) or "/" in each.host for each in entries):
-            raise unlisted
+            raise _unlisted(host, port)
         answers = [host] if _literal(host) else list(dict.fromkeys(self._resolver(host, port)))
         for address in (_unwrapped(ip_address(answer)) for answer in answers):
             if any(address in block for block in NEVER):
@@ -135,8 +134,18 @@ class Guard:
                 if address.is_loopback and any(each.names(host) for each in entries):
                     remedy = f'only a loopback entry such as "127.0.0.0/8:{port}" in url_allowlist permits'
                     raise BlockedError(f"{entry} is a loopback address, which {remedy}.")
-                raise unlisted
+                raise _unlisted(host, port)
         return answers
+
+    def check_named(self, host: str, port: int) -> None:
+        """For a host that has no address: only an entry with its name admits it."""
+        if not any(each.port == port and each.names(host) for each in self.allowlist or ()):
+            raise _unlisted(host, port)
+
+
+def _unlisted(host: str, port: int) -> BlockedError:
+    entry = Url("http", host, port, "").entry
+    return BlockedError(f'{entry} is not allow-listed; add "{entry}" to url_allowlist.', entry=entry)
 
 
 def is_loopback(host: str) -> bool:

@@ -20,7 +20,7 @@ class Connection:
             "authorization": basic(user, password or "") if cluster.auth_type == "basic" else None,
             "query": {"user.name": user} if cluster.auth_type == "simple" else None,
         }
-        self.cluster = cluster
+        self.cluster, self.guard = cluster, guard
         self.http = HttpClient(cluster.rm_urls[0], **options)
         self.resource_manager = ResourceManager(self.http, cluster.rm_urls)
         self.history_server: HistoryServer | None = None

@@ -14,7 +14,8 @@ from sparksleuth.store.cluster_record import Cluster
 from sparksleuth.units import MIB
 
 INHERITED_VARIABLES = (
-    *("PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "TMPDIR", "TEMP", "SYSTEMROOT"),
+    *("PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "TMPDIR"),
+    *("TEMP", "TMP", "SYSTEMROOT", "COMSPEC", "PATHEXT", "USERNAME", "USERPROFILE"),  # Windows
     *("JAVA_HOME", "HADOOP_HOME", "HADOOP_CONF_DIR", "YARN_CONF_DIR", "KRB5CCNAME", "KRB5_CONFIG"),
     *("SPARK_HOME", "SPARK_CONF_DIR", "SPARK_DIST_CLASSPATH", "SPARK_LOCAL_IP", "PYSPARK_PYTHON"),
 )
@@ -40,7 +41,7 @@ def launch(cluster: Cluster, argv: Sequence[str], timeout_s: float) -> Launch:
                 stdout=output,
                 stderr=output,
                 cwd=Path(folder),
-                env=_environment(cluster),
+                env=environment_for(cluster),
                 start_new_session=True,
             )
         except OSError as error:
@@ -56,7 +57,7 @@ def launch(cluster: Cluster, argv: Sequence[str], timeout_s: float) -> Launch:
         return Launch(exit_code, output.read().decode(errors="replace"))
 
 
-def _environment(cluster: Cluster) -> dict[str, str]:
+def environment_for(cluster: Cluster) -> dict[str, str]:
     environment = {name: os.environ[name] for name in INHERITED_VARIABLES if name in os.environ}
     if cluster.hadoop_conf_dir:
         environment |= dict.fromkeys(("HADOOP_CONF_DIR", "YARN_CONF_DIR"), cluster.hadoop_conf_dir)
@@ -67,7 +68,9 @@ def _environment(cluster: Cluster) -> dict[str, str]:
 
 
 def _end_group(process: subprocess.Popen[bytes]) -> None:
-    if not hasattr(os, "killpg"):  # Windows
+    if not hasattr(os, "killpg"):  # Windows, where the JVM is a child of cmd.exe
+        with suppress(OSError):
+            subprocess.run(["taskkill", "/T", "/F", "/PID", str(process.pid)], capture_output=True)
         process.kill()
         process.wait()
         return
