@@ -167,8 +167,11 @@ def test_five_redirects_are_followed_and_no_more():
         Network(*[redirect("/next")] * 6).get("http://rm/")
 
 
-@pytest.mark.parametrize(("status", "second"), [(307, (b"PUT", b"KILLED")), (303, (b"GET", b""))])
-def test_307_keeps_method_and_body(status, second):
+@pytest.mark.parametrize(
+    ("status", "second"),
+    [*((status, (b"PUT", b"KILLED")) for status in (301, 302, 307)), (303, (b"GET", b""))],
+)
+def test_only_303_turns_a_put_into_a_get(status, second):
     network = Network(redirect("/active", status))
     network.get("http://rm/", method="PUT", body=b"KILLED")
     assert (network.sent[1].split()[0], network.sent[1].partition(b"\r\n\r\n")[2]) == second

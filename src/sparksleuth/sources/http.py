@@ -166,7 +166,8 @@ class HttpClient:
                     return
             finally:
                 reply.close()
-            if reply.status < 307 and method != "HEAD":
+            # As in a browser. A PUT that became a GET would be answered 200, and would have done nothing.
+            if (reply.status == 303 and method != "HEAD") or (reply.status < 303 and method == "POST"):
                 method, body = "GET", None
             target = self._redirected(target, received["location"])
         raise UpstreamError(f"{self.base.origin} redirected more than {MAX_REDIRECTS} times.")
@@ -192,6 +193,7 @@ class HttpClient:
     ) -> httpcore2.Response:
         self._check_credentials(self.base, url)
         own = {"User-Agent": f"sparksleuth/{__version__}", "Accept": "application/json"}
+        own["Accept-Encoding"] = "identity"  # without the header, a server may choose any
         own |= {name.title(): value for name, value in headers.items()} | {"Host": url.authority}
         if self._authorization:
             own["Authorization"] = self._authorization
