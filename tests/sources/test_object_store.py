@@ -1,4 +1,5 @@
 import base64
+import time
 
 import pytest
 
@@ -21,6 +22,7 @@ def bucket():
         put("spark/eventlog_v2_app-2/", b"")
         for name, content in ROLLING.items():
             put(f"spark/eventlog_v2_app-2/{name}", content)
+        put("odd/a//b", b"obstore cannot list this")
         put("sparkling/app-3", b"not under the prefix")
         yield put
 
@@ -47,6 +49,14 @@ def test_a_rolling_folder_is_fetched(put, slash):
         assert {part.name: part.read_bytes() for part in path.iterdir()} == ROLLING
 
 
+def test_only_the_start_of_each_file_is_fetched_and_counted(put, monkeypatch):
+    monkeypatch.setenv("SPARKSLEUTH_MAX_ARCHIVE_BYTES", "50")
+    log = find_log("s3://object-store/spark/eventlog_v2_app-2")
+    with fetched(log, first_bytes=4) as path:
+        assert {part.read_bytes() for part in path.iterdir()} == {b"part", b""}
+    assert abs(log.files[0].modified_ms / 1000 - time.time()) < 3600
+
+
 def test_a_listing_has_one_entry_a_log_and_each_can_be_fetched(put):
     logs = {
         log.url.removeprefix("s3://object-store/spark/"): log for log in list_logs("s3://object-store/spark")
@@ -60,6 +70,11 @@ def test_a_listing_has_one_entry_a_log_and_each_can_be_fetched(put):
         assert find_log(log.url).change_mark == log.change_mark
     with fetched(logs["day=1/a b+%20é?.lz4"]) as path:
         assert path.read_bytes() == b"odd"
+
+
+def test_a_key_that_stops_a_listing_is_not_blamed_on_the_prefix(put):
+    with pytest.raises(SparksleuthError, match="a key under it"):
+        list(list_logs("s3://object-store/odd"))
 
 
 def test_the_change_mark_moves_with_the_content(put):
@@ -79,6 +94,9 @@ def test_the_change_mark_moves_with_the_content(put):
         ("s3://object-store", "invalid-event-log", "not one rolling log"),
         ("s3://object-store/spark/../x", "invalid-argument", "not a valid location"),
         ("s3://key:secret@object-store/x", "invalid-argument", "must be s3://bucket/key"),
+        ("s3://../object-store/spark/app-1", "invalid-argument", "must be s3://bucket/key"),
+        ("s3://host@object-store/spark/app-1", "invalid-argument", "must be s3://bucket/key"),
+        ("abfss://box@127.0.0.1/log", "invalid-argument", "account.dfs.core.windows.net"),
         ("s3://object-store/spark/eventlog_v2_app-2", "archive-too-large", "MAX_ARCHIVE_BYTES"),
     ],
 )
@@ -128,7 +146,13 @@ def test_a_profile_supplies_credentials(monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "url", ["gs://box/log", "abfs://box/log", "abfss://box@account.dfs.core.windows.net/log"]
+    "url",
+    [
+        "gs://box/log",
+        "abfs://box/log",
+        "abfss://box@account.dfs.core.windows.net/log",
+        "wasbs://box@account.blob.core.windows.net/log",
+    ],
 )
 def test_google_and_azure_urls_reach_their_object(monkeypatch, url):
     def serve(handler):

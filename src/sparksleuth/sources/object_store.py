@@ -23,8 +23,14 @@ if TYPE_CHECKING:
     from obstore import ObjectMeta
     from obstore.store import ObjectStore
 
-_SCHEME = re.compile(r"(s3[an]?|gs|abfss?)://", re.IGNORECASE)
-_URL = re.compile(rf"{_SCHEME.pattern}([\w.@-]+)(?:/(.*))?", re.IGNORECASE | re.ASCII)
+_SCHEME = re.compile(r"(?:s3[an]?|gs|abfss?|wasbs?)://", re.IGNORECASE)
+# obstore's requests do not pass the address guard, so a URL may name a bucket or an account, never a host.
+_BUCKET = r"[a-z0-9][\w.-]*"
+_AZURE_HOST = r"[a-z0-9]+\.(?:dfs|blob)\.(?:core\.windows\.net|fabric\.microsoft\.com)"
+_URL = re.compile(
+    rf"((?:s3[an]?|gs)://{_BUCKET}|(?:abfs|wasb)s?://{_BUCKET}(?:@{_AZURE_HOST})?)(?:/(.*))?",
+    re.IGNORECASE | re.ASCII,
+)
 PARALLEL_DOWNLOADS = 8
 
 
@@ -32,6 +38,7 @@ class StoredFile(NamedTuple):
     key: str
     size: int
     version: str
+    modified_ms: int
 
     @property
     def name(self) -> str:
@@ -51,7 +58,7 @@ class StoredLog(NamedTuple):
 
     @property
     def change_mark(self) -> str:
-        return hashlib.sha256(repr(sorted(self.files)).encode()).hexdigest()[:16]
+        return hashlib.sha256(repr(sorted(file[:3] for file in self.files)).encode()).hexdigest()[:16]
 
 
 def is_object_url(location: str) -> bool:
@@ -93,18 +100,20 @@ def list_logs(prefix_url: str) -> Iterator[StoredLog]:
 
 
 @contextmanager
-def fetched(log: str | StoredLog, progress: Progress | None = None) -> Iterator[Path]:
-    """A local copy of a log or rolling folder, until the block ends."""
+def fetched(
+    log: str | StoredLog, progress: Progress | None = None, first_bytes: int | None = None
+) -> Iterator[Path]:
+    """A local copy of a log or rolling folder, or of each file's `first_bytes`, until the block ends."""
     found = find_log(log) if isinstance(log, str) else log
     bucket, key = _split(found.url)
     with spooling(progress) as spool:
-        spool.expect(found.size)
+        spool.expect(sum(min(file.size, first_bytes or file.size) for file in found.files))
         path = spool.folder / _file_name(key)
         if found.is_folder:
             path.mkdir()
-        targets = {file.key: path / _file_name(file.key) if found.is_folder else path for file in found.files}
+        targets = {file: path / _file_name(file.key) if found.is_folder else path for file in found.files}
         with _mapped_errors(found.url):
-            _download(_store(bucket), targets, spool)
+            _download(_store(bucket), targets, spool, first_bytes)
         yield path
 
 
@@ -113,9 +122,14 @@ def _file_name(key: str) -> str:
     return re.sub(r"[^\w.~-]", "_", key.rpartition("/")[2], flags=re.ASCII).lstrip(".")[:200] or "log"
 
 
-def _download(store: "ObjectStore", targets: dict[str, Path], spool: Spool) -> None:
-    def download(key: str) -> None:
-        spool.write(targets[key], store.get(key).stream(min_chunk_size=MIB))
+def _download(
+    store: "ObjectStore", targets: dict[StoredFile, Path], spool: Spool, first_bytes: int | None
+) -> None:
+    def download(file: StoredFile) -> None:
+        if first_bytes and file.size > first_bytes:
+            spool.write(targets[file], [store.get_range(file.key, start=0, end=first_bytes)])
+        else:
+            spool.write(targets[file], store.get(file.key).stream(min_chunk_size=MIB))
 
     pool = ThreadPoolExecutor(PARALLEL_DOWNLOADS)
     try:
@@ -129,19 +143,20 @@ def _split(url: str) -> tuple[str, str]:
     """The bucket's URL and the key. As in Hadoop, a key is literal: `%` and `?` mean themselves."""
     if not is_object_url(url):
         raise InputError(
-            f"Cannot read {url}: only s3://, gs:// and abfs:// URLs are read; copy it here first."
+            f"Cannot read {url}: only s3://, gs://, abfs:// and wasb:// URLs are read; copy it here first."
         )
     match = _URL.fullmatch(url)
     if match is None:
-        raise UsageError(
-            "An object store's URL must be s3://bucket/key, gs://bucket/key or abfs://container/key."
-        )
-    scheme, bucket, key = match.groups()
-    return f"{scheme.lower()}://{bucket}", (key or "").strip("/")
+        forms = "s3://bucket/key, gs://bucket/key or abfss://container@account.dfs.core.windows.net/key"
+        raise UsageError(f"An object store's URL must be {forms}.")
+    scheme, _, bucket = match[1].partition("://")
+    return f"{scheme.lower()}://{bucket}", (match[2] or "").strip("/")
 
 
 def _file(meta: "ObjectMeta") -> StoredFile:
-    return StoredFile(meta["path"], meta["size"], meta["e_tag"] or meta["last_modified"].isoformat())
+    modified = meta["last_modified"]
+    version = meta["e_tag"] or modified.isoformat()
+    return StoredFile(meta["path"], meta["size"], version, int(modified.timestamp() * 1000))
 
 
 def _store(bucket_url: str) -> "ObjectStore":
@@ -166,9 +181,10 @@ def _connect(bucket_url: str, timeout_ms: float, variables: object) -> "ObjectSt
         },
         "retry_config": {"max_retries": 4, "retry_timeout": wait},
     }
-    if bucket_url.startswith("s3"):
-        return from_url("s3://" + bucket_url.partition("://")[2], **options, **_aws_options())
-    return from_url(bucket_url, **options)
+    scheme, _, bucket = bucket_url.partition("://")
+    if scheme.startswith("s3"):
+        return from_url(f"s3://{bucket}", **options, **_aws_options())
+    return from_url(f"{'gs' if scheme == 'gs' else 'abfss'}://{bucket}", **options)
 
 
 def _aws_options() -> dict[str, Any]:
@@ -207,6 +223,9 @@ def _explained(url: str, said: str) -> SparksleuthError:
         return InputError(f"There is no object or folder at {url}.")
     if said.startswith(("permissiondenied", "unauthenticated")) or re.search(r"\b40[13] [fu]", said):
         return UpstreamError(f"Access to {url} is denied; the credentials must allow to list and read it.")
+    if "object with invalid path" in said:
+        cause = "a key under it has an empty, . or .. part, or a control character"
+        return InputError(f"Cannot list {url}: {cause}; rename that object, or name a narrower prefix.")
     if said.startswith(("invalidpath", "valueerror")):
         return UsageError("That is not a valid location: a key has no empty, . or .. part.")
     if "redirect" in said:
