@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 
+from sparksleuth.store.clusters import Clusters
 from sparksleuth.store.database import FILE_NAME, Database, StoreError
 from sparksleuth.store.schema import MIGRATIONS
 
@@ -71,3 +72,13 @@ def test_another_file_in_its_place_is_named_and_left_alone(tmp_path):
     with pytest.raises(StoreError, match="not a database"):
         Database(tmp_path)
     assert (tmp_path / FILE_NAME).read_text() == "notes " * 100
+
+
+@pytest.mark.parametrize("whole_cluster", [False, True])
+def test_a_removed_password_is_in_no_file_of_an_open_store(tmp_path, whole_cluster):
+    with Database(tmp_path) as database:
+        clusters = Clusters(database)
+        clusters.add({"id": "prod", "rm_url": "http://rm:8088"})
+        clusters.set_password("prod", "planted-password")
+        clusters.remove("prod") if whole_cluster else clusters.set_password("prod", None)
+        assert not [file for file in tmp_path.glob(f"{FILE_NAME}*") if b"planted" in file.read_bytes()]

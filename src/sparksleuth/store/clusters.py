@@ -73,6 +73,7 @@ class Clusters:
         with self._database.writing() as connection:
             self.get(cluster_id)
             connection.execute("DELETE FROM clusters WHERE id = ?", (cluster_id,))
+        self._database.drop_old_pages()
 
     def set_password(self, cluster_id: str, password: str | None) -> None:
         with self._database.writing() as connection:
@@ -82,6 +83,7 @@ class Clusters:
             ):
                 raise UsageError(f"`password` must be 1 to {MAX_PASSWORD_LENGTH} printable characters.")
             connection.execute("UPDATE clusters SET password = ? WHERE id = ?", (password, cluster_id))
+        self._database.drop_old_pages()
 
 
 def _json(record: Cluster) -> str:

@@ -71,6 +71,11 @@ class Database:
                 connection.execute("BEGIN IMMEDIATE")
                 yield connection
 
+    def drop_old_pages(self) -> None:
+        """Until a checkpoint, the file and its write-ahead log still hold what was deleted or replaced."""
+        with self.reading() as connection:
+            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def _make_private(self) -> None:
         # SQLite gives its journal files the mode of this one. An existing file is not opened here:
         # closing it would drop the locks that this process's other connections hold on it.
