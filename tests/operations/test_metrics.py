@@ -110,3 +110,17 @@ def test_raw_mode_has_dead_executors_in_either_deploy_mode(yarn, agent, attempt)
         attempt,
         "lost; token=[redacted]",
     )
+
+
+def test_stages_without_gc_time_are_not_stages_without_gc(summary):
+    spark_2_stage = {"executorCpuTime": 10**11, "executorRunTime": 100_000}
+    result = summary(executors({"totalGCTime": 30_000, "totalDuration": 100_000}), [spark_2_stage])
+    assert [(each["category"], each["value"]) for each in result["findings"]] == [("GC_PRESSURE", 0.3)]
+
+
+@pytest.mark.parametrize(("first_id", "unsure"), [(1, []), (400, ["DATA_SKEW", "SHUFFLE_BOTTLENECK"])])
+def test_executors_that_the_history_server_forgot_clear_nothing(summary, first_id, unsure):
+    dead = [{"id": str(first_id + n), "isActive": False, "totalShuffleRead": MIB} for n in range(100)]
+    result = summary(executors(*dead), stage(0))
+    assert [each["category"] for each in result["inconclusive"]] == unsure
+    assert ("retainedDeadExecutors" in str(result["warnings"])) == bool(unsure)

@@ -14,6 +14,7 @@ from sparksleuth.units import GIB, MIB, format_bytes, format_duration
 
 NS_PER_MS = 1_000_000
 CATEGORIES = ("DATA_SKEW", "GC_PRESSURE", "SHUFFLE_BOTTLENECK")
+RETAINED_DEAD_EXECUTORS = 100  # a History Server forgets the others, unless it is set to keep more
 # A ratio of two tiny amounts passes any threshold, and mending it saves nothing.
 MIN_GC_MS_PER_CORE = 1000  # a JVM's start-up pauses, which every running task counts as its own
 MIN_SKEW_BYTES, MIN_SKEW_TASK_MS = 16 * MIB, 10_000
@@ -33,7 +34,7 @@ class Executor(Struct, rename="camel"):
 
 
 class Stage(Struct, rename="camel"):
-    jvm_gc_time: int = 0
+    jvm_gc_time: int | None = None  # a History Server gives it from Spark 3.0
     executor_cpu_time: int = 0
     executor_run_time: int = 0
 
@@ -96,6 +97,9 @@ def spark_metrics(
         stages = server.get(f"{route}/stages", list[Stage])
     except UpstreamError as error:
         warnings.append(clean(f"The stages could not be read. {error}"))
+    if _some_are_forgotten(executors):
+        remedy = "raise spark.ui.retainedDeadExecutors there, or analyze the event log"
+        warnings.append(f"The totals lack executors that the History Server has forgotten; {remedy}.")
     findings, inconclusive = judge(executors, stages)
     return Metrics(app_id, attempt_id, None, totals_of(executors), findings, inconclusive, warnings)
 
@@ -137,7 +141,16 @@ def judge(executors: list[Executor], stages: list[Stage]) -> tuple[list[Finding]
             inconclusive.append(Inconclusive(category, measured))
         elif measured.value > limit.get() and not measured.negligible:
             findings.append(Finding(category, clean(measured.summary), round(measured.value, 4), limit.get()))
+        elif category != "GC_PRESSURE" and _some_are_forgotten(executors):  # its ratio holds for a sample
+            inconclusive.append(Inconclusive(category, "the History Server has forgotten some executors"))
     return findings, inconclusive
+
+
+def _some_are_forgotten(executors: list[Executor]) -> bool:
+    """Spark numbers executors from 1. A few gaps are those that never started."""
+    numbers = [int(each.id) for each in executors if each.id.isdecimal()]
+    removed = sum(not each.is_active for each in executors)
+    return removed >= RETAINED_DEAD_EXECUTORS and max(numbers, default=0) > len(numbers)
 
 
 def _skew(executors: list[Executor]) -> Measured | str:
@@ -153,15 +166,16 @@ def _skew(executors: list[Executor]) -> Measured | str:
 
 
 def _gc_ratio(totals: Totals, executors: list[Executor], stages: list[Stage]) -> Measured | str:
+    stages = [stage for stage in stages if stage.jvm_gc_time is not None]
     if cpu_ms := sum(stage.executor_cpu_time for stage in stages) / NS_PER_MS:
-        gc_ms = sum(stage.jvm_gc_time for stage in stages)
+        gc_ms = sum(stage.jvm_gc_time or 0 for stage in stages)
         run_ms = sum(stage.executor_run_time for stage in stages)
         whole_ms, whole = cpu_ms, "CPU time"
         if run_ms:
             whole += f" and {gc_ms / run_ms:.1%} of their run time"
     elif totals.task_time_ms:
         gc_ms, run_ms = totals.gc_time_ms, totals.task_time_ms
-        basis = "no stage gives CPU time, so this is the executors' totalGCTime over their totalDuration"
+        basis = "no stage gives GC and CPU time, so this is the executors' totalGCTime over totalDuration"
         whole_ms, whole = run_ms, f"time; {basis}"
     else:
         return "no task has reported its time"
