@@ -1,5 +1,6 @@
 """Read-only diagnostics of a real PostgreSQL."""
 
+import copy
 from datetime import timedelta
 
 import pytest
@@ -71,12 +72,32 @@ def test_a_session_with_several_statements_is_not_replayed(postgres):
     assert session.plan == [] and postgres.run("SELECT count(*) FROM orders") == [(20000,)]
 
 
+def test_a_superuser_does_not_plan_a_weaker_roles_query(postgres):
+    weaker = copy.copy(postgres)
+    weaker.dsn, weaker.run = lambda _: postgres.dsn("monitor"), postgres.run
+    with weaker.running("SELECT pg_sleep(600) FROM orders", "Timeout"):
+        as_peer, as_superuser = (
+            take_snapshot("orders", postgres.dsn(each)) for each in ("monitor", "postgres")
+        )
+    assert as_peer.sessions[0].plan and not as_superuser.sessions[0].plan
+
+
+def test_a_database_without_an_encoding_is_read_as_text(postgres):
+    postgres.run("CREATE DATABASE legacy ENCODING 'SQL_ASCII' TEMPLATE template0 LOCALE 'C'")
+    legacy = copy.copy(postgres)
+    legacy.dsn = lambda user: postgres.dsn(user).removesuffix("postgres") + "legacy"
+    with legacy.running("SELECT pg_sleep(600)", "Timeout"):
+        (session,) = take_snapshot("legacy", legacy.dsn("monitor")).sessions
+    assert session.query == "SELECT pg_sleep(?)"
+
+
 def test_what_cannot_be_read_is_no_pass(aws, postgres, investigate, monkeypatch):
     job = Ec2Job(aws, QUIET, "running")
     problems = {
         "": "Set SPARKSLEUTH_DB_ORDERS",
         postgres.dsn().replace("planted", "planted-wrong"): "password authentication failed",
         postgres.dsn().replace(str(postgres.port), str(free_port())): "could not be read",
+        "postgresql://127.0.0.1:planted/rest@127.0.0.1/postgres": "could not be read",
         "password=two planted-words": "DSN is malformed",
         postgres.dsn("outsider"): "Grant it pg_read_all_stats",
     }

@@ -155,6 +155,12 @@ def test_a_missing_extra_is_named_with_its_install_command(aws, investigate, mon
     assert warned(investigate(job, database_connection="orders"), f'pip install ".[{extra}]"')
 
 
+def test_without_the_aws_extra_and_with_nothing_else_to_read_nothing_is_stored(agent, monkeypatch):
+    monkeypatch.setitem(sys.modules, "botocore.session", None)
+    code, message = agent.error(START, **VALID)
+    assert (code, 'pip install ".[aws]"' in message) == ("not-configured", True)
+
+
 @pytest.mark.parametrize("runtime", RUNTIMES)
 def test_logs_that_are_not_there_yet(aws, investigate, runtime):
     result = investigate(runtime(aws, spark_run(), age=timedelta(minutes=1)))

@@ -1,5 +1,6 @@
 """Jobs on EKS, with their pods and events in a real API server."""
 
+import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -156,3 +157,12 @@ def test_pods_are_read_even_when_aws_refuses(aws, api, investigate):
     result = investigate(job, target=job.target | {"eks_cluster_name": EKS_CLUSTER, "namespace": NAMESPACE})
     assert category(result) == "EKS_POD_OOM_KILLED"
     assert warned(result, "emr-containers:DescribeJobRun")
+
+
+def test_a_failed_credential_plugin_is_not_blamed_on_rbac(aws, investigate, kubeconfig, tmp_path):
+    config = json.loads(kubeconfig.read_text())
+    plugin = {"apiVersion": "client.authentication.k8s.io/v1beta1", "command": str(tmp_path / "absent")}
+    config["users"][0]["user"] = {"exec": plugin}
+    kubeconfig.write_text(json.dumps(config))
+    result = investigate(EksJob(aws, spark_run()))
+    assert warned(result, "gave no credentials", "EKS could not stand in") and not warned(result, "RBAC")

@@ -2,6 +2,7 @@
 
 import base64
 import gzip
+import json
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from urllib.parse import parse_qs, urlsplit
@@ -22,6 +23,7 @@ from sparksleuth.platforms.emr.ec2 import Ec2Runtime
 from sparksleuth.platforms.emr.event_logs import last_attempt
 from sparksleuth.platforms.emr.serverless import ServerlessRuntime
 from sparksleuth.platforms.emr.submission import from_arguments, from_command, split_words
+from tests.support.http_server import scripted
 from tests.support.processes import free_port
 
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
@@ -72,6 +74,7 @@ def test_fleets_and_lost_nodes_are_paged_and_matched_to_the_steps_time(aws):
         ("describe_cluster", {"Cluster": cluster}),
         ("list_steps", {"Steps": [], "Marker": "more"}, newest),
         ("list_steps", {"Steps": [step]}, newest | {"Marker": "more"}),
+        ("describe_step", {"Step": step | {"ExecutionRoleArn": ROLE}}),
         ("list_instance_fleets", {"InstanceFleets": [fleet]}),
         ("list_instances", {"Instances": [lost("i-before", -90), lost("i-during", 10)], "Marker": "more"}),
         ("list_instances", {"Instances": [lost("i-too", 11), lost("i-orderly", 12, "CLUSTER_TERMINATED")]}),
@@ -80,7 +83,46 @@ def test_fleets_and_lost_nodes_are_paged_and_matched_to_the_steps_time(aws):
     nodes = [status.name for status in job.statuses if status.subject == "nodes"]
     assert nodes == ["TASK fleet if-1 (0 of 8)", "Instance i-during (like 1 other)"]
     assert (job.outcome, job.application_ids, job.gaps) == ("failed", ["application_1_0002"], {})
-    assert list(map(str, job.log_folders)) == ["s3://own/steps/j-1/"]
+    assert (job.role, list(map(str, job.log_folders))) == (ROLE, ["s3://own/steps/j-1/"])
+
+
+def test_the_primary_groups_settings_stand_between_the_clusters_and_the_steps(aws):
+    def defaults(**properties):
+        return {"Configurations": [{"Classification": "spark-defaults", "Properties": properties}]}
+
+    step = {"Id": "s-1", "Config": {"Args": ["spark-submit", "-c", "c=step"]}, "Status": {"State": "PENDING"}}
+    groups = [
+        {"InstanceGroupType": "MASTER"} | defaults(b="primary", c="primary"),
+        {"InstanceGroupType": "CORE"} | defaults(a="core"),
+    ]
+    with replies(
+        aws,
+        "emr",
+        ("describe_cluster", {"Cluster": {"Id": "j-1"} | defaults(a="cluster", b="cluster")}),
+        ("describe_step", {"Step": step}),
+        ("list_instance_groups", {"InstanceGroups": groups}),
+        ("list_instances", {}),
+    ):
+        job = Ec2Runtime(aws, "j-1", "s-1", None, "unknown").describe()
+    assert job.settings == {"a": "cluster", "b": "primary", "c": "step"}
+
+
+def test_a_log_is_read_to_its_end_through_a_run_of_throttling(monkeypatch):
+    def answer(handler):
+        status, body = next(script)
+        handler.reply(status, json.dumps(body).encode(), {"Connection": "close"})
+
+    script = iter(
+        [(200, {"logStreams": [{"logStreamName": "job/stderr"}]})]
+        + [(400, {"__type": "ThrottlingException"})] * 5
+        + [(200, {"events": [{"message": "end"}]})]
+    )
+    monkeypatch.setattr("botocore.retries.standard.ExponentialBackoff.delay_amount", lambda *_: 0)
+    with scripted({"/": answer}) as server:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", server.url)
+        aws = Aws("us-east-1", aws_access_key_id="testing", aws_secret_access_key="testing")
+        (stream,) = LogGroupFolder.under("group", "job").files(aws)
+        assert b"".join(stream.chunks()) == b"end\n"
 
 
 def test_serverless_attempts_and_overrides(aws):

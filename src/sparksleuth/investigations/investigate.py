@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from sparksleuth import settings
-from sparksleuth.errors import UsageError
+from sparksleuth.errors import UsageError, needs_extra
 from sparksleuth.investigations import summary
 from sparksleuth.investigations.checks import check_tree
 from sparksleuth.investigations.collectors.haul import TIME_LIMIT_S, Deadline, Haul, Reading
@@ -50,8 +50,12 @@ def investigate_emr_job(*, progress: Progress | None = None, **fields: object) -
 
 
 def start_investigation(request: Request, progress: Progress | None = None) -> Started:
-    """Only a malformed request raises. Whatever could not be read is a warning and an inconclusive check."""
+    """Whatever could not be read is a warning and an inconclusive check, not an error."""
     request = normalized(request)
+    names_pods = request.target and request.target.eks_cluster_name
+    if not (request.diagnostic_signals or request.database_connection or names_pods):
+        with needs_extra("aws"):  # nothing else could be learnt
+            import botocore.session  # noqa: F401
     gathered = gather(request, Deadline(TIME_LIMIT_S), progress or (lambda done, total: None))
     found = _masked(_conclude(request, gathered))
     store.save(settings.DATA_DIR.get(), found.investigation_id, msgspec.json.encode(found).decode())

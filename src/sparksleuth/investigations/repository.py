@@ -10,8 +10,8 @@ from sparksleuth.investigations.request import SourceRepo
 from sparksleuth.platforms.github import Entry, Repository
 from sparksleuth.units import KIB
 
-# Each file costs one of the 5,000 calls an hour that GitHub allows a token.
-MAX_FILES = 200
+# Each file costs one of the 5,000 calls an hour that GitHub allows a token, or of 60 without one.
+MAX_FILES, MAX_FILES_WITHOUT_TOKEN = 200, 25
 MAX_FILE_BYTES = 256 * KIB
 READERS = 8
 
@@ -37,14 +37,14 @@ def read_repository(repo: SourceRepo, entry_point: str | None, deadline: Deadlin
         tree = repository.tree(repo.branch)
         files = [entry for entry in tree.tree if entry.type == "blob"]
         candidates = sorted(filter(_may_hold_settings, files), key=lambda entry: _rank(entry.path, program))
-        chosen = candidates[:MAX_FILES]
+        chosen = candidates[: MAX_FILES_WITHOUT_TOKEN if repository.is_anonymous else MAX_FILES]
         contents = pool.map(repository.content, chosen, timeout=deadline.left)
         texts = {
             entry.path: content.decode(errors="replace")
             for entry, content in zip(chosen, contents, strict=True)
         }
     warnings = []
-    if tree.truncated or len(candidates) > MAX_FILES:
+    if tree.truncated or len(candidates) > len(chosen):
         warnings.append(
             f"Only the {len(chosen)} likeliest files of {repository.full_name} were searched for settings. "
             "If a recommendation names no file, search the rest for its setting."

@@ -62,6 +62,7 @@ class Repository:
     def __init__(self, owner: str, name: str) -> None:
         self._owner, self.full_name = owner, f"{owner}/{name}"
         token = settings.GITHUB_TOKEN.get()
+        self.is_anonymous = not token
         self._http = HttpClient(
             settings.GITHUB_API_URL.get(),
             authorization=token and bearer(token),
@@ -135,7 +136,7 @@ def _remedy(reply: Response) -> str:
     ):
         return "Its rate limit is reached: set GITHUB_TOKEN, or try again later."
     return {
-        301: "The repository has moved; use its new name.",
+        **dict.fromkeys((301, 307), "The repository has moved; use its new name."),
         401: "Renew GITHUB_TOKEN.",
         403: "GITHUB_TOKEN must read contents and, for a pull request, write contents and pull requests.",
         404: "Check the owner, the name and the branch, and that GITHUB_TOKEN can see the repository.",

@@ -86,11 +86,16 @@ def connect(cluster: str, region: str, account_id: str, ask_eks: Callable[[], Re
         contexts = config.list_kube_config_contexts(paths)[0] if has_file else []
         if context := _context_for(contexts, cluster, region, account_id):
             config.load_kube_config(paths, context, configuration, persist_config=False)
-            return Kubernetes(configuration)
-        lack = f"No Kubernetes config has a context for the cluster {cluster}"
+            # When a credential plugin fails, the loader only logs it, and we would call as nobody.
+            if configuration.auth_settings() or configuration.cert_file or configuration.host[:5] == "http:":
+                return Kubernetes(configuration)
+            lack = f"The Kubernetes config's context {context} gave no credentials"
+        else:
+            lack = f"No Kubernetes config has a context for the cluster {cluster}"
     except Exception as error:  # the loader checks little, so a malformed file can raise anything
         lack = f"The Kubernetes config cannot be used ({type(error).__name__})"  # its text may quote a token
     try:
+        configuration = client.Configuration()
         config.load_kube_config_from_dict(ask_eks(), client_configuration=configuration, persist_config=False)
     except Unavailable as gap:
         needed = f"Run `aws eks update-kubeconfig --name {cluster} --region {region}`, or set KUBECONFIG."

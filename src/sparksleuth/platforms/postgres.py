@@ -16,7 +16,8 @@ PLANS_READ = 3
 _SESSIONS = """
     SELECT pid, coalesce(application_name, ''), coalesce(state, ''), wait_event_type, wait_event,
            extract(epoch FROM clock_timestamp() - query_start)::float8, xact_start, pg_blocking_pids(pid),
-           query, octet_length(query) >= pg_size_bytes(current_setting('track_activity_query_size')) - 4
+           query, octet_length(query) >= pg_size_bytes(current_setting('track_activity_query_size')) - 4,
+           current_setting('is_superuser')::bool AND usesysid NOT IN (SELECT oid FROM pg_roles WHERE rolsuper)
     FROM pg_stat_activity
     WHERE datname = current_database() AND pid <> pg_backend_pid()
       AND backend_type = 'client backend' AND state <> 'idle' AND application_name <> 'sparksleuth'
@@ -89,7 +90,9 @@ def take_snapshot(alias: str, dsn: str) -> Snapshot:
         import psycopg
 
     try:
-        with psycopg.connect(dsn, connect_timeout=LIMIT_S, application_name="sparksleuth") as connection:
+        with psycopg.connect(
+            dsn, connect_timeout=LIMIT_S, application_name="sparksleuth", client_encoding="UTF8"
+        ) as connection:
             connection.read_only = True
             connection.execute(
                 f"SET LOCAL statement_timeout = '{LIMIT_S}s'; SET LOCAL lock_timeout = '500ms'"
@@ -102,12 +105,19 @@ def take_snapshot(alias: str, dsn: str) -> Snapshot:
             (hidden,) = connection.execute(_HIDDEN).fetchall()[0]
             connection.rollback()
     except psycopg.Error as error:
-        # libpq quotes parts of a malformed DSN, which may be the password.
-        malformed = isinstance(error, psycopg.ProgrammingError) and error.sqlstate is None
-        cause = "its DSN is malformed" if malformed else str(error).strip().partition("\n")[0].rstrip(".")
-        needed = f"Check SPARKSLEUTH_DB_{alias.upper()} and that the server can be reached."
-        raise Unavailable(f"The database {alias} could not be read: {cause}.", needed) from error
+        needed = f"Check the DSN of {alias}, and that the server can be reached."
+        raise Unavailable(f"The database {alias} could not be read: {_cause(error)}.", needed) from error
     return Snapshot(sessions, tables, hidden)
+
+
+def _cause(error: Any) -> str:
+    """libpq quotes parts of the DSN. Of a password with a bare `@` or `/`, it takes some for host or port."""
+    import psycopg
+
+    if isinstance(error, psycopg.ProgrammingError) and error.sqlstate is None:
+        return "its DSN is malformed"
+    said = str(error).strip().partition("\n")[0].rstrip(".")
+    return said if error.sqlstate else re.sub(r""" ?(?:"[^"]*"|'[^']*'|, port \w+)""", "", said)
 
 
 def mask_literals(sql: str) -> str:
@@ -118,10 +128,14 @@ def mask_literals(sql: str) -> str:
 def _sessions(connection: Any) -> Iterator[Session]:
     plans_left = PLANS_READ
     for row in connection.execute(_SESSIONS, [MAX_SESSIONS]).fetchall():
-        pid, application, state, wait_kind, wait, seconds, began, blockers, query, is_cut_short = row
+        pid, application, state, wait_kind, wait, seconds, began, blockers, query, is_cut_short, is_weaker = (
+            row
+        )
         masked, plan = mask_literals(query), []
         is_one_query = re.match(r"(?i)[( ]*(?:select|with)\b", masked) and ";" not in masked.rstrip("; ")
-        if plans_left and state == "active" and is_one_query and not blockers and not is_cut_short:
+        # Planning calls a query's immutable functions, which must not run as a superuser for a weaker role.
+        can_be_planned = is_one_query and not (blockers or is_cut_short or is_weaker)
+        if plans_left and state == "active" and can_be_planned:
             plans_left -= 1
             plan = _explain(connection, query)
         wait_event = f"{wait_kind}:{wait}" if wait else None

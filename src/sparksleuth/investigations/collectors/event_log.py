@@ -17,7 +17,7 @@ from sparksleuth.platforms.aws.logs import StoredFile
 from sparksleuth.platforms.emr.job import Job, Runtime
 from sparksleuth.platforms.unavailable import Unavailable
 from sparksleuth.runs.analysis import analyze
-from sparksleuth.sources.local import locate
+from sparksleuth.sources.local import is_part_name, locate
 from sparksleuth.sources.spool import spooling
 from sparksleuth.triage.from_run import scan_run
 from sparksleuth.triage.results import Observation, Severity
@@ -49,7 +49,7 @@ def collect(runtime: Runtime, job: Job, supplied: Collection[str], deadline: Dea
             "S3 shows a file only once it is closed: try again later, or set spark.eventLog.rolling.enabled."
         )
         raise Unavailable("The job's event log is not in S3 yet.", needed)
-    is_rolling = "/" in files[0].path
+    is_rolling = is_part_name(PurePosixPath(files[0].path).name)
     uri = files[0].uri.rpartition("/")[0] if is_rolling else files[0].uri
     run = _read(files, uri, is_rolling, deadline)
     checks = analyze(run).checks

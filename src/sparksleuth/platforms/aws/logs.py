@@ -12,10 +12,13 @@ from typing import Any
 import msgspec
 
 from sparksleuth.platforms.aws.session import Aws, NotFound, explained
+from sparksleuth.platforms.unavailable import Unavailable
 from sparksleuth.units import KIB
 
 CHUNK_BYTES = 128 * KIB
 _CLOCK_SKEW = timedelta(seconds=10)
+# S3 serves such an object as it is, and its noise would pass for a log without errors.
+_WRAPPED_KEYS = ("x-amz-key", "x-amz-key-v2", "x-amz-3")
 S3_SCHEMES = ("s3://", "s3n://", "s3a://")
 
 
@@ -109,8 +112,12 @@ class S3Folder(msgspec.Struct, frozen=True):
         return [item["Prefix"].removeprefix(self.prefix).removesuffix("/") for item in listed]
 
     def _chunks(self, aws: Aws, key: str) -> Generator[bytes]:
-        body = aws.call("s3", "GetObject", Bucket=self.bucket, Key=key)["Body"]
+        reply = aws.call("s3", "GetObject", Bucket=self.bucket, Key=key)
+        body = reply["Body"]
         try:
+            if any(name.lower() in _WRAPPED_KEYS for name in reply.get("Metadata", ())):
+                needed = "Fetch the logs with an S3 encryption client, and give them to sparksleuth triage."
+                raise Unavailable("The logs in S3 are encrypted on the client's side.", needed)
             with explained("s3:GetObject"):
                 yield from body.iter_chunks(CHUNK_BYTES)
         finally:

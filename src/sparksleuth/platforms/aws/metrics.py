@@ -12,6 +12,7 @@ from sparksleuth.platforms.unavailable import Unavailable
 
 MAX_QUERIES = 500
 MAX_POINTS = 1440
+LISTED_FOR = timedelta(days=14)  # after its last point; CloudWatch keeps a series longer, but cannot find it
 
 
 class Series(msgspec.Struct, frozen=True):

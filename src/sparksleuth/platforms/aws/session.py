@@ -13,6 +13,8 @@ Reply = dict[str, Any]
 CONNECTIONS = 48
 MAX_LISTED = 200_000
 
+# An account may read only a few pages of logs a second, so reading a whole log is expected to be throttled.
+_ATTEMPTS = {"logs": 6}
 _IAM_PREFIXES = {"emr": "elasticmapreduce"}
 _IAM_ACTIONS = {"ListObjectsV2": "ListBucket"}
 _DENIED = ("AccessDenied", "UnauthorizedOperation", "Forbidden", "403")
@@ -54,7 +56,7 @@ class Aws:
                 config = Config(
                     connect_timeout=3,
                     read_timeout=10,
-                    retries={"mode": "standard", "total_max_attempts": 3},
+                    retries={"mode": "standard", "total_max_attempts": _ATTEMPTS.get(service, 3)},
                     max_pool_connections=CONNECTIONS,
                 )
                 self._clients[service] = self._session.create_client(

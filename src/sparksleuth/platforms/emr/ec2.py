@@ -48,6 +48,7 @@ class Ec2Runtime:
         self._deploy_mode = deploy_mode
         self._job = Job(application_ids=[application_id] if application_id else [], launcher="step")
         self._cluster: Reply = {}
+        self._submitted: dict[str, str] = {}
         self._step_folder: S3Folder | None = None
         self._bootstrap_failures: list[str] | None = None
 
@@ -72,7 +73,7 @@ class Ec2Runtime:
         if self._cluster:
             ec2_cluster.describe_cluster(job, self._cluster)
             with job.asking_about("nodes"):
-                ec2_cluster.describe_nodes(self._aws, job, self._cluster)
+                ec2_cluster.describe_nodes(self._aws, job, self._cluster, self._submitted)
             self._bootstrap_failures = ec2_cluster.bootstrap_failures(job)
         else:
             job.gaps["nodes"] = job.gaps["cluster"]
@@ -143,13 +144,21 @@ class Ec2Runtime:
         return (self._step_folder or folder if isinstance(folder, S3Folder) else folder) / "steps" / step_id
 
     def _find_step(self) -> Reply:
-        cluster = self._cluster_id
         if self._step_id:
-            if step := self._aws.call("emr", "DescribeStep", ClusterId=cluster, StepId=self._step_id).get(
-                "Step"
-            ):
-                return dict(step)
-            raise NotFound(f"{cluster} has no step {self._step_id}.", "Check step_id, or leave it out.")
+            return self._whole_step(self._step_id)
+        listed = self._choose_step()
+        with suppress(Unavailable):  # a list leaves out the step's runtime role
+            return self._whole_step(listed["Id"])
+        return listed
+
+    def _whole_step(self, step_id: str) -> Reply:
+        cluster = self._cluster_id
+        if step := self._aws.call("emr", "DescribeStep", ClusterId=cluster, StepId=step_id).get("Step"):
+            return dict(step)
+        raise NotFound(f"{cluster} has no step {step_id}.", "Check step_id, or leave it out.")
+
+    def _choose_step(self) -> Reply:
+        cluster = self._cluster_id
         if self._job.application_ids:
             return self._step_that_started(self._job.application_ids[0])
         latest = self._newest_step()
@@ -207,6 +216,7 @@ class Ec2Runtime:
                 job.log_folders.insert(0, self._step_folder)
         submission = from_command(step.get("Config", {}).get("Args", ()))
         if submission:
+            self._submitted = submission.settings
             job.settings |= submission.settings
             job.entry_point = submission.entry_point
         if job.settings.get("spark.master") == "yarn-cluster":

@@ -6,11 +6,19 @@ from datetime import datetime, timedelta
 
 from sparksleuth.platforms.aws.session import Aws, Reply
 from sparksleuth.platforms.emr.job import Job, Status, said
+from sparksleuth.platforms.emr.submission import spark_defaults
 from sparksleuth.units import counted
 
 # EMR notices that a node is gone some minutes after the tasks on it have failed.
 _NOTICE_DELAY = timedelta(minutes=5)
 _ORDERLY_ENDS = ("CLUSTER_TERMINATED", "ALL_STEPS_COMPLETED", "STEP_FAILURE")
+_FAULTS = (
+    "INTERNAL_ERROR",
+    "VALIDATION_ERROR",
+    "INSTANCE_FAILURE",
+    "INSTANCE_FLEET_TIMEOUT",
+    "BOOTSTRAP_FAILURE",
+)
 
 
 def describe_cluster(job: Job, cluster: Reply) -> None:
@@ -26,7 +34,11 @@ def describe_cluster(job: Job, cluster: Reply) -> None:
     if step_state is None and not job.application_ids:  # the cluster itself is what was asked about
         job.started, job.ended = times.get("CreationDateTime"), times.get("EndDateTime")
     cut_short = not ended_by_itself and (step_state is not None or not job.application_ids)
-    if cut_short and state == "TERMINATED_WITH_ERRORS":
+    # A failing cluster is TERMINATING for some minutes, which is when people look.
+    has_failed = state == "TERMINATED_WITH_ERRORS" or (
+        state == "TERMINATING" and reason.get("Code") in _FAULTS
+    )
+    if cut_short and has_failed:
         job.outcome = "failed"
     errors = (f"{e.get('ErrorCode')}: {e.get('ErrorMessage')}" for e in status.get("ErrorDetails", ()))
     details = said(": ".join(said(reason.get("Code"), reason.get("Message"))), *errors)
@@ -42,11 +54,14 @@ def describe_cluster(job: Job, cluster: Reply) -> None:
     job.note(times.get("EndDateTime"), f"Cluster {name} ended as {state}")
 
 
-def describe_nodes(aws: Aws, job: Job, cluster: Reply) -> None:
+def describe_nodes(aws: Aws, job: Job, cluster: Reply, submitted: dict[str, str]) -> None:
+    """`submitted` is the step's own settings."""
     name = cluster["Id"]
     kind = "InstanceFleets" if cluster.get("InstanceCollectionType") == "INSTANCE_FLEET" else "InstanceGroups"
     for group in aws.each("emr", f"List{kind}", kind, ClusterId=name):
         job.statuses.append(_group_status(job, name, group))
+        if group.get("InstanceGroupType") == "MASTER":  # steps run there, and its settings beat the cluster's
+            job.settings |= spark_defaults(group.get("Configurations")) | submitted
     lost: dict[tuple[str, ...], list[tuple[str, datetime | None]]] = defaultdict(list)
     for instance in aws.each(
         "emr", "ListInstances", "Instances", ClusterId=name, InstanceStates=["TERMINATED"]

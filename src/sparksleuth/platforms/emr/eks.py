@@ -18,7 +18,7 @@ _OUTCOMES: dict[str, Outcome] = {
     "CANCEL_PENDING": "cancelled",
     "CANCELLED": "cancelled",
 }
-_POD_LOG = re.compile(r"(containers|control-logs)/(?:.*/)?([^/]+)/std(?:err|out)[^/]*")
+_POD_LOG = re.compile(r"(containers|control-logs)/(?:.*?/)??([^/]+)/(?:archived/)?std(?:err|out)[^/]*")
 _EXECUTOR_POD = re.compile(r".*-exec-(\d+)")
 
 

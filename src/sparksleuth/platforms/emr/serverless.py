@@ -1,9 +1,10 @@
 """EMR Serverless: an application, and one attempt of one job run."""
 
 import re
+from datetime import UTC, datetime
 
 from sparksleuth.platforms.aws.logs import LogFolder, LogGroupFolder, S3Folder, StoredFile, Window
-from sparksleuth.platforms.aws.metrics import Series, find_series, read_series
+from sparksleuth.platforms.aws.metrics import LISTED_FOR, Series, find_series, read_series
 from sparksleuth.platforms.aws.session import Aws, NotFound, Reply
 from sparksleuth.platforms.emr.event_logs import configured_event_log
 from sparksleuth.platforms.emr.job import Job, Log, Outcome, Status, said
@@ -72,6 +73,9 @@ class ServerlessRuntime:
 
     def metrics(self, window: Window) -> list[Series]:
         wanted = find_series(self._aws, "AWS/EMRServerless", METRICS, "JobId", self._run_id)
+        if not wanted and self._job.ended and datetime.now(UTC) - self._job.ended > LISTED_FOR:
+            reason = f"CloudWatch lists a job's metrics for only {LISTED_FOR.days} days."
+            raise Unavailable(reason, "Investigate a later run of the job, or rely on its event log.")
         return read_series(self._aws, wanted, window, period_s=60)
 
     def event_log(self) -> list[StoredFile] | None:
