@@ -11,7 +11,7 @@ from tests.triage import cases
 
 LAB = needs.REPOSITORY / "labs" / "failures" / "runs"
 EXPECTED = json.loads((LAB / "expected.json").read_text())
-WRITTEN = cases.load("reports") | cases.load("structure") | cases.load("pitfalls")
+WRITTEN = cases.load("reports") | cases.load("structure") | cases.load("pitfalls") | cases.load("endings")
 
 
 @pytest.mark.parametrize("name", EXPECTED)

@@ -53,8 +53,8 @@ def test_what_is_not_text_is_named(tmp_path):
 
 
 def test_an_event_log_given_as_text_says_so():
-    diagnosis = triage_logs([], text='{"Event":"SparkListenerLogStart","Spark Version":"3.5.1"}\n')
-    assert "is an event log" in diagnosis.warnings[0]
+    with pytest.raises(InputError, match="is an event log"):
+        triage_logs([], text='{"Event":"SparkListenerLogStart","Spark Version":"3.5.1"}\n')
 
 
 def test_the_headers_of_yarn_logs_are_not_quoted():

@@ -143,6 +143,30 @@ def test_analyze_leads_with_the_same_root_cause(cli):
     assert triage_logs(HEAP / "events.gz").root_cause.summary in cli("analyze", HEAP / "events.gz").out
 
 
+def test_an_inconclusive_answer_says_so_once(cli, tmp_path):
+    (tmp_path / "log").write_text("24/03/04 10:00:00 INFO SparkContext: Running Spark version 3.5.1\n")
+    assert cli("triage", tmp_path, "--format", "text").out.count("Inconclusive") == 1
+
+
+def test_a_notebook_shows_the_page():
+    shown = triage_logs(HEAP)._repr_html_()
+    assert shown.startswith("<iframe")
+    assert "Java heap space" in shown
+
+
+def test_a_script_needs_no_main_guard_and_may_use_threads(tmp_path):
+    (script := tmp_path / "script.py").write_text(
+        "import multiprocessing, sys\n"
+        "from concurrent.futures import ThreadPoolExecutor\n"
+        "from sparksleuth import triage_logs\n"
+        "multiprocessing.set_start_method('spawn')\n"
+        "for diagnosis in ThreadPoolExecutor(3).map(triage_logs, sys.argv[1:] * 3):\n"
+        "    print(diagnosis.root_cause.category)\n"
+    )
+    done = subprocess.run([sys.executable, script, HEAP], capture_output=True, text=True)
+    assert (done.stdout.split(), done.stderr) == (["EXECUTOR_OOM"] * 3, "")
+
+
 def test_the_page(cli, tmp_path):
     assert cli("triage", HEAP, "--export-html", tmp_path / "page").status == 0
     assert "Java heap space" in (tmp_path / "page" / "index.html").read_text()

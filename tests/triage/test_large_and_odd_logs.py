@@ -49,7 +49,8 @@ def test_the_cause_is_found_at_its_line_wherever_it_stands(before, after, thread
 def test_an_error_stays_recovered_however_long_ago_the_job_finished():
     finished = b"24/03/04 10:00:06 INFO DAGScheduler: Job %d finished: count at a.py:1, took 1 s\n"
     jobs = b"".join(LOST % number + finished % number + ROUTINE * 50 for number in range(1000))
-    assert answer(jobs + ROUTINE * 40_000).root_cause.category == "NONE"
+    stop = b"24/03/04 10:00:07 INFO SparkContext: Successfully stopped SparkContext\n"
+    assert answer(jobs + ROUTINE * 40_000 + stop).root_cause.category == "NONE"
 
 
 @pytest.mark.parametrize("repeats", [3, 50, 1_000_000])

@@ -5,7 +5,8 @@ import pytest
 from sparksleuth.triage import diagnose
 from sparksleuth.triage.categories import CATEGORIES
 from sparksleuth.triage.reading import markers
-from sparksleuth.triage.reading.entries import Entry, interpret
+from sparksleuth.triage.reading.entries import Entry
+from sparksleuth.triage.reading.meaning import interpret
 from sparksleuth.triage.reading.phrases import routine_matcher
 from sparksleuth.triage.results import Observation
 from sparksleuth.triage.signatures import signatures

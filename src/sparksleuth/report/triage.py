@@ -16,7 +16,8 @@ def headline(diagnosis: Diagnosis) -> str:
     cause = diagnosis.root_cause
     if cause.category == "UNKNOWN":
         return "The run failed, for no known cause" if diagnosis.outcome == "failed" else "Inconclusive"
-    what = "No failure" if cause.category == "NONE" else f"Root cause: {cause.category}"
+    found = "Likeliest cause" if diagnosis.outcome == "unknown" else "Root cause"
+    what = "No failure" if cause.category == "NONE" else f"{found}: {cause.category}"
     return f"{what} ({confidence_label(cause.confidence).lower()} confidence)"
 
 

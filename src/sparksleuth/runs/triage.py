@@ -4,6 +4,8 @@ import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from msgspec.structs import asdict
+
 from sparksleuth.errors import InputError
 from sparksleuth.sources.local import LogFiles, Part, locate
 from sparksleuth.triage import Scan, diagnose, scan_text
@@ -14,13 +16,33 @@ MAX_EVENT_LOGS = 4
 Location = str | os.PathLike[str]
 
 
+class Triage(Diagnosis):
+    """A diagnosis that can show itself."""
+
+    def to_markdown(self) -> str:
+        from sparksleuth.report.triage import triage_markdown
+
+        return triage_markdown(self)
+
+    def to_html(self) -> str:
+        """The page, as one file that needs no network."""
+        from sparksleuth.report.page.root_cause import triage_page
+
+        return triage_page(self)
+
+    def _repr_html_(self) -> str:
+        from sparksleuth.report.page.notebook import framed
+
+        return framed(self.to_html())
+
+
 def triage_logs(
     paths: Location | Iterable[Location],
     *,
     progress: Callable[[int, int], None] | None = None,
     text: str | None = None,
     pipes: bool = False,
-) -> Diagnosis:
+) -> Triage:
     """Judge the files, folders and zips of one run together, with any log `text`.
 
     With `pipes`, "-" is standard input and a named pipe is read; a server must never wait on those.
@@ -45,7 +67,7 @@ def triage_logs(
         problem = next((warning for scan in scans for warning in scan.warnings), None)
         where = ", ".join("standard input" if name == "-" else name for name in names) or "the input"
         raise InputError(problem or f"There is no log text in {where}.")
-    return diagnose(scans)
+    return Triage(**asdict(diagnose(scans)))
 
 
 def _event_logs(parts: list[Part]) -> list[LogFiles]:

@@ -134,7 +134,7 @@ def _root_cause(verdict: Verdict, ledger: Ledger, has_logs: bool) -> RootCause:
         told = (
             "The run succeeded."
             if verdict.confidence > 0.85
-            else "The run succeeded: its driver stopped with no error outstanding."
+            else "The run succeeded, by its log: the driver stopped with no error outstanding."
         )
     elif verdict.category == "NONE":
         told = (
@@ -145,10 +145,10 @@ def _root_cause(verdict: Verdict, ledger: Ledger, has_logs: bool) -> RootCause:
     elif verdict.outcome == "failed":
         told = "The run failed, and no error is in what was read."
     else:
-        told = "Inconclusive: " + (
-            "these logs show neither a failure nor the run's end."
+        told = (
+            "These logs show neither a failure nor the run's end."
             if has_logs
-            else "there is no log to judge."
+            else "There is no log to judge."
         )
     if first and not first.summary:
         first.summary = told

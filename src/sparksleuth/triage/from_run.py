@@ -9,8 +9,9 @@ from sparksleuth.model.run import Run
 from sparksleuth.model.task_layout import FAILED, SUCCEEDED
 from sparksleuth.model.tasks import median
 from sparksleuth.triage.diagnosis import diagnose
-from sparksleuth.triage.reading.entries import Entry, interpret, stamp_of
+from sparksleuth.triage.reading.entries import Entry, stamp_of
 from sparksleuth.triage.reading.markers import Mark
+from sparksleuth.triage.reading.meaning import interpret
 from sparksleuth.triage.reading.processes import APPLICATION, Process
 from sparksleuth.triage.reading.records import abridged
 from sparksleuth.triage.reading.scans import Scan

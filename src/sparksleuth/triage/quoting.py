@@ -3,7 +3,7 @@
 import re
 from functools import cached_property
 
-from sparksleuth.masking import mask_text, printable
+from sparksleuth.masking import clean
 from sparksleuth.triage.reading.entries import Entry
 from sparksleuth.triage.reading.records import EXCEPTION, FRAME, USER_FRAME
 
@@ -16,14 +16,14 @@ _LIBRARY = re.compile(r"(?:site|dist)-packages|pyspark|py4j|/lib(?:64)?/python|a
 
 
 def safe(text: str, limit: int = MAX_EXCERPT_CHARACTERS) -> str:
-    return _shortened(mask_text(printable(text)), 0, limit)
+    return _shortened(clean(text), 0, limit)
 
 
 class Quote:
     """An entry's text. It is masked whole before any cut, which could part a secret from its name."""
 
     def __init__(self, entry: Entry) -> None:
-        self.text = mask_text(printable(entry.text))
+        self.text = clean(entry.text)
         self._lines = self.text.split("\n")
         self._hit = min(entry.hit, len(self._lines) - 1)
         line = self._lines[self._hit]
@@ -44,11 +44,11 @@ class Quote:
         if (
             "Traceback (most" in message
             or "Python worker. Please see" in message
-            or message.endswith("PythonException: ")
+            or message.rstrip().endswith("PythonException:")
         ):
             message = next((text for text in below if EXCEPTION.match(text)), message)
-        elif message.rstrip().endswith(":") and below:
-            message += " " + below[0].strip()
+        elif below and (message.rstrip().endswith(":") or below[0].startswith(": ")):  # the latter is Py4J's
+            message += " " + below[0].strip(": \t")
         column = self._column - start if self._column < len(line) else 0
         return " ".join(_shortened(message, column, MAX_MESSAGE_CHARACTERS).split())
 

@@ -4,7 +4,8 @@ import math
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from sparksleuth.triage.reading.entries import Entry, interpret
+from sparksleuth.triage.reading.entries import Entry
+from sparksleuth.triage.reading.meaning import interpret
 from sparksleuth.triage.results import INDIRECT, SUGGESTED, Observation, Source
 
 SKEW_RATIO, LONG_TASK_MINUTES, SPILL_MB = 5, 5, 1024

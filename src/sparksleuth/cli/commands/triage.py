@@ -20,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from sparksleuth.report.triage import triage_markdown, triage_view
+    from sparksleuth.report.triage import triage_view
     from sparksleuth.runs.triage import triage_logs
 
     if not args.paths and (sys.stdin is None or sys.stdin.isatty()):
@@ -31,11 +31,9 @@ def run(args: argparse.Namespace) -> int:
     if wanted == "json":
         emit_json(diagnosis, args.out)
     elif wanted == "md":
-        emit(triage_markdown(diagnosis), args.out)
+        emit(diagnosis.to_markdown(), args.out)
     else:
         emit_view(triage_view(diagnosis), args.out)
     if args.export_html:
-        from sparksleuth.report.page.root_cause import triage_page
-
-        export_page(args.export_html, triage_page(diagnosis))
+        export_page(args.export_html, diagnosis.to_html())
     return 0

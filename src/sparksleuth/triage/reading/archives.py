@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 
-from sparksleuth.triage.reading.scans import Readable, Scan, scan_stream
+from sparksleuth.triage.reading.scans import Scan, scan_stream
+from sparksleuth.triage.reading.streams import Readable
 from sparksleuth.units import MIB
 
 MAX_MEMBERS, MAX_EXPANSION, FREE_EXPANSION_BYTES = 100_000, 5000, 256 * MIB

@@ -8,6 +8,7 @@ from contextlib import nullcontext
 from itertools import chain
 from pathlib import Path, PurePosixPath
 
+from sparksleuth.cores import usable_cores
 from sparksleuth.errors import InputError
 from sparksleuth.sources.codecs import read_blocks
 from sparksleuth.sources.local import Part
@@ -52,7 +53,7 @@ def scan_paths(
 
 
 def _cores() -> int:
-    return min(MAX_THREADS, os.cpu_count() or 1)
+    return min(MAX_THREADS, usable_cores())
 
 
 def _scan_parts(parts: list[Part], progress: Progress | None) -> list[tuple[Part, Scan | None]]:

@@ -10,7 +10,7 @@ from sparksleuth.triage.results import Role
 
 PENDING_LIMIT_MINUTES = 5
 TEXT_START = re.compile(
-    rb"\s*(?:[$#] ?kubectl[^\n]*\n\s*|---\s*)?(?:apiVersion: |Name: +\S+\s*\n\w"
+    rb"\s*(?:---\s*)?(?:apiVersion: |Name: +\S+\s*\n\w"
     rb"|(?:NAMESPACE +)?(?:LAST SEEN +|NAME +READY +)"
     rb"|Events:\s*\n|Type +Reason +Age)"
 )
@@ -63,7 +63,7 @@ def unresolved(facts: list[Fact]) -> list[Fact]:
 
 def facts_in_text(text: str) -> Iterator[Fact]:
     subject, skipped_depth, previous = "", None, ""
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(map(str.rstrip, text.split("\n")), 1):
         depth = len(line) - len(line.lstrip(" -"))
         if skipped_depth is not None and depth > skipped_depth:
             continue

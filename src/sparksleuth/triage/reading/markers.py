@@ -31,6 +31,7 @@ class Mark(Enum):
     YARN_SUCCEEDED = auto()  # in client mode YARN says this whatever became of the driver
     SUCCEEDED = auto()
     FAILED = auto()
+    EXIT_STATUS = auto()  # counts as FAILED unless it is 0
 
 
 # Written like a signature's phrases, but letter case counts.
@@ -41,7 +42,10 @@ PHRASES: dict[Mark, tuple[str, ...]] = {
     Mark.ATTEMPT: ("ApplicationAttemptId: appattempt_",),
     Mark.EXECUTOR_START: ("Started daemon with process name", "Starting executor ID "),
     Mark.EXECUTOR_WORK: ("Got assigned task", "Executor task launch worker", "Driver commanded a shutdown"),
-    Mark.SUBMITTER: ("Application report for", "INFO startExec", "NodeManager", "nodemanager."),
+    Mark.SUBMITTER: (
+        *("Application report for", "INFO startExec", "NodeManager", "nodemanager."),
+        *("Application status for", "Driver successfully submitted as"),
+    ),
     Mark.BEGINNING: ("Setting default log level", "Unable to load native-hadoop", "default log4j profile"),
     Mark.SETTINGS: (
         "--conf spark.",
@@ -76,7 +80,13 @@ PHRASES: dict[Mark, tuple[str, ...]] = {
         "Error executing query",
         "Could not execute broadcast in",
     ),
-    Mark.TRACEBACK: ("Traceback (most recent call last)", "... * elided", "Error in query:", "Failed in ["),
+    Mark.TRACEBACK: (
+        "Traceback (most recent call last)",
+        "... * elided",
+        "Error in query:",
+        "Failed in [",
+        "<console>:*: error: ",
+    ),
     Mark.FATAL: (
         'Exception in thread "main"',
         'Exception in thread "Driver"',
@@ -104,8 +114,10 @@ PHRASES: dict[Mark, tuple[str, ...]] = {
         "SparkSubmit*: Failed to load ",  # Spark 2.4 says it in a warning
         "Error: Missing application resource",
         "Error: Unrecognized option",
+        "Error: Invalid argument to --conf",
         ": error: the following arguments are required",
         ": error: unrecognized arguments",
+        ": error: argument ",
         "python*: can't open file",
         "RSCClient: Failed to connect to context",
         "The code failed because of a fatal error",
@@ -133,6 +145,20 @@ PHRASES: dict[Mark, tuple[str, ...]] = {
         "Marking task as SUCCESS",
         "phase: Succeeded",
         "Process finished with exit code 0",
+        "Job [*] finished successfully",
+        "State of driver-* is FINISHED",
+    ),
+    Mark.EXIT_STATUS: (
+        "Command exiting with ret '",
+        "Process finished with exit code ",
+        "Process completed with exit code ",
+        "script returned exit code ",
+        "Job failed: exit code ",
+        "waitProcessCompletion ended with exit code ",
+        "Command exited with return code ",
+        "command terminated with exit code ",
+        "SparkContext is stopping with exitCode ",
+        "make*: *] Error ",
     ),
     Mark.FAILED: (
         "Final app status: *FAILED",
@@ -148,13 +174,19 @@ PHRASES: dict[Mark, tuple[str, ...]] = {
         "finished with failed status",
         "Killed application application_",
         "Step failed with exitCode",
-        "Command exiting with ret '1",
         "Command failed with exit code",
         "Marking task as FAILED",
         "Marking task as UP_FOR_RETRY",
         "phase: Failed",
-        "Process finished with exit code 1",
-        "SparkContext is stopping with exitCode 1",
+        "State of driver-* is FAILED",
+        "State of driver-* is ERROR",
+        "State of driver-* is KILLED",
+        "(gcloud.dataproc.*failed",
+        "(gcloud.dataproc.*FAILED",
+        "FAILED: Workload failed",
+        "LAUNCH ERROR | ",
+        "Failing Oozie Launcher",
+        "Execution halted",
     ),
 }
 
@@ -189,4 +221,4 @@ ALSO_ON_INFO_LINES = {
 }
 
 # Words that make a record worth reading although nothing is known about it: it may be the last error.
-ALARMS = ("ERROR", "FATAL", "Exception", "Error")
+ALARMS = ("ERROR", "FATAL", "CRITICAL", "Exception", "Error", ": error: ", " failed", "exit", "Killed")

@@ -41,10 +41,15 @@ _INTRODUCES_TRACEBACK = re.compile(
 _CONTINUES_TRACE = re.compile(
     r"\s|$|Caused by|Suppressed|Driver stacktrace|Previous exception|[):.]|at |During "
 )
+_PRINTED_BY_A_HANDLER = re.compile(
+    r"\S.{0,200}?(?:An error occurred while calling |\w(?:Exception|Error): |\[[A-Z]{2,}_[A-Z_.]{2,}\] [A-Z])"
+)
 _JVM_PACKAGE = re.compile(r"(?:javax?|scala|org|com|io|net|software)\.")
 # YARN's report of a dead container quotes the end of that container's log, headers and all.
 QUOTE = "Last 4096 bytes of stderr"
-_QUOTE_END = re.compile(rb"\n(?:\r?\n\r?\n|\.\r?\n|\.? ?Failing the application|For more detailed output)")
+_QUOTE_END = re.compile(
+    rb"\n(?:[ \r]*\n[ \r]*\n|\.[ \r]*\n|\.? ?Failing the application|For more detailed output)"
+)
 _QUOTE_BYTES = 4400
 
 
@@ -195,8 +200,12 @@ def _starts_record(line: Line, above: Line) -> bool:
     if FRAME.match(above.text):
         return not _CONTINUES_TRACE.match(text) and not FRAME.match(text)
     # A shell prints an uncaught exception bare, under whatever was logged or printed last.
-    if not EXCEPTION.match(text) or above.text.rstrip().endswith((":", "=")):
+    if above.text.endswith((":", "=")):
         return False
+    if above.level and text.lstrip().startswith('File "'):
+        return True  # Python prints a syntax error with no "Traceback" above it
+    if not EXCEPTION.match(text):  # or a handler prints it, after words of its own
+        return above.level == "INFO" and bool(_PRINTED_BY_A_HANDLER.match(text))
     if above.level:
         return above.level == "INFO"
     is_printed = not above.text.startswith((" ", "\t")) and not re.search("Exception|Error", above.text)

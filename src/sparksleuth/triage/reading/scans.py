@@ -1,31 +1,25 @@
 """Read one log, or one statement of a platform, into a small result that is judged later with others."""
 
-import codecs
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from io import BytesIO
 from itertools import chain
-from typing import Protocol
 
 import msgspec
 
-from sparksleuth.triage.reading import processes, skim, state
+from sparksleuth.triage.reading import collectors, processes, skim, state
 from sparksleuth.triage.reading.blocks import BLOCK_BYTES
 from sparksleuth.triage.reading.crowd import Crowd
-from sparksleuth.triage.reading.entries import Entry, interpret, read_clock
+from sparksleuth.triage.reading.entries import Entry, read_clock
+from sparksleuth.triage.reading.meaning import interpret
 from sparksleuth.triage.reading.processes import Process
+from sparksleuth.triage.reading.streams import Readable, gather, is_binary, plain_text, unpacked
 from sparksleuth.triage.results import Role, Source
 from sparksleuth.units import MIB
 
 MAX_DOCUMENT_BYTES = 16 * MIB
 _LOWER_BOUNDS = "Some errors repeat so often that their counts are lower bounds."
-_CONTROL = re.compile(rb"[\0-\7\x0e-\x1a\x1c-\x1f]")
 _LAUNCH_FILES = ("directory.info", "launch_container.sh")
-
-
-class Readable(Protocol):
-    def read(self, size: int, /) -> bytes: ...
 
 
 @dataclass(eq=False, repr=False)
@@ -78,28 +72,23 @@ def scan_text(text: str | bytes, name: str, *, role: Role | None = None) -> Scan
 def scan_stream(stream: Readable, name: str, *, role: Role | None = None, threads: int = 1) -> Scan:
     """Read a stream to its end, unpacking it if it is gzip. Safe to call from many threads."""
     damage: list[str] = []
-    scan = scan_chunks(_unpacked(stream, damage), name, role=role, threads=threads)
+    scan = scan_chunks(unpacked(stream, damage), name, role=role, threads=threads)
     scan.warnings += [f"{name} {what}" for what in damage]
     scan.is_whole = not damage
     return scan
 
 
 def scan_chunks(chunks: Iterable[bytes], name: str, *, role: Role | None = None, threads: int = 1) -> Scan:
-    source = iter(chunks)
-    head = _gather(source, 4096)
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # as PowerShell's `>` writes
-        source = (text.encode() for text in codecs.iterdecode(chain([head], source), "utf-16", "replace"))
-        head = _gather(source, 4096)
-    head = head.removeprefix(codecs.BOM_UTF8)
+    head, source = plain_text(chunks)
     scan = Scan(name)
-    if is_event_log(head):
-        scan.warnings.append(f"{name} is an event log and was read only as text; name it as a file instead.")
-    elif _is_binary(head):
+    if is_event_log(head):  # as text it would show every retried task, and no job that finished
+        return Scan(name, warnings=[f"{name} is an event log and was not read; name it as a file instead."])
+    if is_binary(head):
         scan.warnings.append(
             f"{name} is not text, so little in it could be read; if it is packed, unpack it."
         )
     elif state.may_be_document(head):
-        head += _gather(source, MAX_DOCUMENT_BYTES)
+        head += gather(source, MAX_DOCUMENT_BYTES)
         if len(head) < MAX_DOCUMENT_BYTES and (document := state.read_document(head, name)):
             return Scan(name, document.processes, len(head.splitlines()), settings=document.settings)
         messages = state.messages_in(head) if len(head) < MAX_DOCUMENT_BYTES else head
@@ -109,10 +98,8 @@ def scan_chunks(chunks: Iterable[bytes], name: str, *, role: Role | None = None,
             )
         head = messages
     pieces = (head[start : start + BLOCK_BYTES] for start in range(0, len(head), BLOCK_BYTES))
-    crowd = Crowd()
-    scan.lines = skim.skim(
-        chain(pieces, source), lambda section: _digest(section, scan, role), crowd, threads
-    )
+    text, crowd = collectors.without_prefix(head, chain(pieces, source)), Crowd()
+    scan.lines = skim.skim(text, lambda part: _digest(part, scan, role), crowd, threads)
     scan.warnings += crowd.warnings
     return scan
 
@@ -124,42 +111,6 @@ def scan_state(said: object, name: str, *, source: Source = "controller_logs") -
     else:
         document = state.read_reply(msgspec.to_builtins(said, enc_hook=str), name, source)
     return Scan(name, document.processes, settings=document.settings)
-
-
-def _is_binary(head: bytes) -> bool:
-    # A log that was truncated under its writer begins with zeros, and is text after them.
-    return len(_CONTROL.findall(head[:4096].lstrip(b"\0"))) > min(len(head), 4096) // 16
-
-
-def _gather(source: Iterator[bytes], size: int) -> bytes:
-    parts = []
-    while size > 0 and (chunk := next(source, None)) is not None:
-        parts.append(chunk)
-        size -= len(chunk)
-    return b"".join(parts)
-
-
-def _unpacked(stream: Readable, damage: list[str]) -> Iterator[bytes]:
-    chunks = iter(lambda: stream.read(BLOCK_BYTES), b"")
-    head = _gather(chunks, 2)
-    if not head.startswith(b"\x1f\x8b"):
-        yield from chain([head], chunks)
-        return
-    from isal import isal_zlib
-
-    member = None
-    try:
-        for data in chain([head], chunks):
-            while data or (member and not member.eof and member.unconsumed_tail):
-                member = member if member and not member.eof else isal_zlib.decompressobj(31)
-                yield member.decompress(data, BLOCK_BYTES)
-                data = member.unused_data if member.eof else member.unconsumed_tail
-        if member and not member.eof:
-            yield member.flush()
-        if member and not member.eof:
-            damage.append("is cut off; it was read as far as it goes.")
-    except isal_zlib.error:  # type: ignore[misc]
-        damage.append("is damaged; it was read up to the damage.")
 
 
 def _digest(section: skim.Section, scan: Scan, role: Role | None) -> None:
@@ -177,7 +128,7 @@ def _digest(section: skim.Section, scan: Scan, role: Role | None) -> None:
         )
         interpret(entry)
         entry.count += section.unread.get(line + entry.offsets[entry.hit], 0)
-        if entry.marks or entry.signature or entry.is_error:
+        if entry.marks or entry.signature or entry.is_error or entry.complains:
             entries.append(entry)
     if not section.counted_all and _LOWER_BOUNDS not in scan.warnings:
         scan.warnings.append(_LOWER_BOUNDS)

@@ -10,9 +10,10 @@ import msgspec
 
 from sparksleuth.masking import printable
 from sparksleuth.triage.reading import kubernetes
-from sparksleuth.triage.reading.entries import Entry, interpret
+from sparksleuth.triage.reading.entries import Entry
 from sparksleuth.triage.reading.kubernetes import Fact
 from sparksleuth.triage.reading.markers import Mark
+from sparksleuth.triage.reading.meaning import interpret
 from sparksleuth.triage.reading.processes import Process
 from sparksleuth.triage.reading.records import abridged
 from sparksleuth.triage.reading.run_settings import settings_in
@@ -20,26 +21,19 @@ from sparksleuth.triage.results import Source
 
 MAX_FACTS = 20_000
 _JSON_START = re.compile(rb'\s*(?:\{\s*"|\[\s*\{)')
+_FRAME = re.compile(rb"(?:\s*+(?:```|//|[#$%])[^\n]*\n){1,8}")
 _JSON_LINES = re.compile(rb'\s*\{[^\n]*\}\r?\n\s*\S|\s*\{"(?:ts|Event|@timestamp|log)":')
 _NAMES_A_STATE = re.compile(r'(?i)"(?:\w*state|\w*status|phase|involvedObject|regarding|diagnostics)"\s*:')
 _MESSAGE = re.compile(rb'"(?:message|textPayload)": ?"(?:[^"\\]|\\.)*+"')
 _STATE_KEYS = {"state", "finalstatus", "jobrunstate", "result_state", "finalapplicationstatus"}
 _MESSAGE_KEYS = {
-    *(
-        "diagnostics",
-        "diagnosticsinfo",
-        "statedetails",
-        "message",
-        "reason",
-        "code",
-        "errormessage",
-        "errorcode",
-    ),
+    *("diagnostics", "diagnosticsinfo", "details", "statedetails", "message", "reason", "code"),
+    *("errormessage", "errorcode"),
     *("failurereason", "state_message", "statemessage", "error", "error_trace", "log", "evalue", "traceback"),
 }
 _ARGUMENT_KEYS = {"args", "sparksubmitparameters"}
 _VERDICTS = {
-    **dict.fromkeys(("SUCCEEDED", "SUCCESS", "COMPLETED"), Mark.SUCCEEDED),
+    **dict.fromkeys(("SUCCEEDED", "SUCCESS", "COMPLETED", "DONE"), Mark.SUCCEEDED),
     **dict.fromkeys(("FAILED", "SUBMISSION_FAILED", "FAILING", "ERROR", "DEAD"), Mark.FAILED),
     "TERMINATED_WITH_ERRORS": Mark.FAILED,
 }
@@ -54,6 +48,7 @@ class Document:
 
 
 def may_be_document(head: bytes) -> bool:
+    head = _unframed(head[:4096])
     return bool(
         kubernetes.TEXT_START.match(head) or (_JSON_START.match(head) and not _JSON_LINES.match(head))
     )
@@ -61,6 +56,7 @@ def may_be_document(head: bytes) -> bool:
 
 def read_document(data: bytes, name: str) -> Document | None:
     """None if this is a log after all."""
+    data = _unframed(data)
     text = data.decode(errors="replace")
     if kubernetes.TEXT_START.match(data):
         return Document(_processes(kubernetes.facts_in_text(printable(text)), name, "controller_logs"))
@@ -71,6 +67,14 @@ def read_document(data: bytes, name: str) -> Document | None:
     except (msgspec.MsgspecError, RecursionError):
         return None
     return read_reply(reply, name, "controller_logs", text)
+
+
+def _unframed(data: bytes) -> bytes:
+    """With blank lines for the command, comment or Markdown fence that was copied along with it."""
+    above = _FRAME.match(data)
+    if above is None:
+        return data
+    return b"\n" * above[0].count(b"\n") + data[above.end() :].rstrip().removesuffix(b"```")
 
 
 def messages_in(data: bytes) -> bytes:
@@ -97,8 +101,11 @@ def read_reply(reply: Any, name: str, source: Source, text: str = "") -> Documen
 def _facts_in_reply(value: Any, key: str, settings: dict[str, str], depth: int) -> Iterator[Fact]:
     """Replies differ in shape but name their states and messages alike."""
     name = key.lower()
+    if name.endswith("history"):  # the states that it has left
+        return
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         value = (" " if name in _ARGUMENT_KEYS else "\n").join(value)
+    value = value.strip() if isinstance(value, str) else value
     if isinstance(value, dict | list) and depth < 16:
         for inner, item in value.items() if isinstance(value, dict) else ((key, item) for item in value):
             yield from _facts_in_reply(item, str(inner), settings, depth + 1)
@@ -114,7 +121,7 @@ def _facts_in_reply(value: Any, key: str, settings: dict[str, str], depth: int) 
         succeeded_on_yarn = name.startswith("final") and value == "SUCCEEDED"
         verdict = Mark.YARN_SUCCEEDED if succeeded_on_yarn else _VERDICTS[value.upper()]
         yield Fact("", f"{key}: {value}", verdict, find=value)
-    elif name in _MESSAGE_KEYS and value.strip():
+    elif name in _MESSAGE_KEYS and value:
         yield Fact("", value, find=value)
 
 

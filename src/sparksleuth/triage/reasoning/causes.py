@@ -31,6 +31,8 @@ def _explanation(timeline: Timeline, chain: list[Entry]) -> Entry | None:
         return None
     seen = {id(entry.signature) for entry in chain}
     fresh = [entry for entry in timeline.standing if entry.signature and id(entry.signature) not in seen]
+    if overruling := _overruling(timeline, effect, fresh):
+        return overruling
     wanted = set(effect.signature.explained_by)
     if timeline.category_of(effect) == "OUTPUT_PATH_CONFLICT" and effect.task_attempt:
         # A retry met the file that its own first attempt had begun.
@@ -47,6 +49,18 @@ def _explanation(timeline: Timeline, chain: list[Entry]) -> Entry | None:
         outlived = (entry for entry in fitting if timeline.standing[entry] is Standing.RECOVERED)
         candidates = [entry for entry in outlived if entry.is_task_failure or entry.names]
     return likeliest(timeline, candidates, names)
+
+
+def _overruling(timeline: Timeline, effect: Entry, others: list[Entry]) -> Entry | None:
+    """A symptom that outranks this error within a record does so too from the record just before it."""
+    if effect.level:
+        return None
+    above = (e for e in timeline.standing if e.stream is effect.stream and e.order < effect.order)
+    last = max(above, key=lambda entry: entry.order, default=None)
+    if last is None or last not in others or last.signature is None or last.signature.category:
+        return None
+    is_weaker = effect.strength <= last.strength
+    return last if is_weaker and timeline.category_of(effect) in last.signature.prevails_over else None
 
 
 def _can_explain(timeline: Timeline, cause: Entry, effect: Entry, wanted: set[str]) -> bool:

@@ -6,6 +6,7 @@ from sparksleuth.triage.reading.entries import Entry
 from sparksleuth.triage.reading.markers import Mark
 
 WORK = {Mark.RESOURCES_GRANTED, Mark.TASK_FINISHED, Mark.JOB_FINISHED}
+_FROM_A_SESSION = re.compile(r"pyspark\.(?:errors\.exceptions\.captured|sql\.utils)\.|while calling o\d")
 _STAGE = re.compile(r"Stage (\d{1,9}) \(")
 
 
@@ -36,6 +37,7 @@ class Progress:
             for entry in entries
             if Mark.STAGE_FINISHED in entry.marks and (found := _STAGE.search(entry.lines[0]))
         }
+        self._first_start = next((entry.order for entry in entries if Mark.DRIVER_START in entry.marks), -1)
         work = latest(WORK)
         self._worked_until = work.order if work else -1
         tracebacks = [entry for entry in entries if is_printed_traceback(entry)]
@@ -44,6 +46,8 @@ class Progress:
 
     def caught(self, entry: Entry) -> bool:
         """Whether the program went on after this abort or traceback."""
+        if entry.time is None and entry.order < self._first_start and _FROM_A_SESSION.search(entry.text):
+            return False  # it needed a session, so this is standard output put before standard error
         is_followed = is_printed_traceback(entry) and entry.order < self._last_traceback
         return is_followed or entry.order < self._caught_before
 

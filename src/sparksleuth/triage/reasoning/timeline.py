@@ -14,7 +14,10 @@ from sparksleuth.triage.signatures import GENERIC, GRAVE
 
 CLOCK_SKEW_SECONDS = 5
 _ON_S3 = re.compile(r"(?i)\bs3[an]?://|Amazon ?S3|fs\.s3a|emr\.hadoop\.fs")
-_IN_A_TASK = re.compile(r"Lost task|Lost executor|Executor task launch|Exception in task|ExecutorLostFailure")
+_IN_A_TASK = re.compile(
+    r"Lost task|Lost executor|Executor task launch|Exception in task|ExecutorLostFailure"
+    r"|from the Python worker"
+)
 
 
 class Standing(Enum):

@@ -1,6 +1,6 @@
 """Did one attempt of a run fail at all, and if so, of what?"""
 
-import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from sparksleuth.triage.quoting import Quote
@@ -9,21 +9,20 @@ from sparksleuth.triage.reading.markers import Mark
 from sparksleuth.triage.reading.processes import Process
 from sparksleuth.triage.reasoning.causes import chain_from
 from sparksleuth.triage.reasoning.endings import best_ending, has_own_message
+from sparksleuth.triage.reasoning.outcome import (
+    is_background,
+    last_complaints,
+    logged_failures,
+    only_cancelled_its_own_job,
+    said_outcome,
+)
 from sparksleuth.triage.reasoning.skew import add_skew
 from sparksleuth.triage.reasoning.suspects import SHORT_WAIT_SECONDS, is_suspect, likeliest
 from sparksleuth.triage.reasoning.timeline import Standing, Timeline
 from sparksleuth.triage.results import DIRECT, INDIRECT, SUGGESTED, Outcome
-from sparksleuth.triage.signatures import GENERIC, GRAVE, SPECIFIC
+from sparksleuth.triage.signatures import GENERIC, SPECIFIC
 
-_VERDICTS = {Mark.FAILED, Mark.SUCCEEDED, Mark.YARN_SUCCEEDED}
-# Spark's own threads log errors that no job ever sees.
-_BACKGROUND = re.compile(
-    r"\b(?:Transport\w+|RetryingBlock\w+|OneForOne\w+|ShuffleBlockFetcherIterator|Inbox|Dispatcher|Utils|ContextCleaner|Worker|Master"
-    r"|AsyncEventQueue|ShutdownHookManager|ExecutorPods\w+|BlockManager\w*|DiskBlock\w+|CodeGenerator|Shell|\w*Scheduler\w*|NettyRpcEnv"
-    r"|DFSClient|DataStreamer|LeaseRenewer|ClientCnxn|NetworkClient|YarnAllocator|\w*Heartbeat\w*"
-    r"|RetryingHMSHandler|ObjectStore|\w*Metrics\w*|\w*Reporter|\w*Listener\w*)\b(?::| -| \(|\])"
-    r'|^Exception in thread "'
-)
+_REPORTS_THE_END = {Mark.FATAL, Mark.TRACEBACK, Mark.FAILED}
 
 
 @dataclass
@@ -44,11 +43,11 @@ class Verdict:
 def judge(processes: list[Process], known: Outcome) -> Verdict:
     timeline = Timeline(processes)
     add_skew(timeline)
-    said, proof = _said_outcome(timeline, known)
+    said, proof = said_outcome(timeline, known)
     if said == "succeeded":
         return Verdict(timeline, said, confidence=DIRECT, proof=proof)
-    ending = None if _only_cancelled_its_own_job(timeline) else best_ending(timeline)
-    logged = _logged_failures(timeline)
+    ending = None if only_cancelled_its_own_job(timeline) else best_ending(timeline)
+    logged = logged_failures(timeline)
     if ending or said in ("failed", "cancelled"):
         verdict = _explain(timeline, ending, logged)
         waits = bool(ending and ending.signature and ending.signature.waiting)
@@ -58,141 +57,92 @@ def judge(processes: list[Process], known: Outcome) -> Verdict:
     if logged and said != "running":
         verdict = _explain(timeline, None, logged)
         verdict.confidence = min(verdict.confidence, INDIRECT)
+        if all(entry.level for entry in logged) and not any(
+            Mark.STOPPING in e.marks for e in timeline.standing
+        ):
+            verdict.outcome = "unknown"  # a handler logged it, and the program may have gone on in silence
         return verdict
     return _without_an_ending(timeline, said)
 
 
-def _said_outcome(timeline: Timeline, known: Outcome) -> tuple[Outcome, list[Entry]]:
-    """What the platform, or failing that the driver, says outright."""
-    words = []
-    for process in timeline.processes:
-        said = [entry for entry in process.entries if entry.marks & _VERDICTS]
-        failures = [entry for entry in said if Mark.FAILED in entry.marks]
-        # spark-submit, and so the scheduler that ran it, may exit 0 over a failed application.
-        retried = bool(said) and Mark.YARN_SUCCEEDED in said[-1].marks
-        if said and timeline.roles[process] != "executor":
-            words.append(failures[-1] if failures and not retried else said[-1])
-    in_cluster = any(Mark.USER_CLASS_START in process.marks for process in timeline.processes)
-    driver_died = any(timeline.is_drivers(entry) for entry in timeline.endings)
-    failed = [entry for entry in words if Mark.FAILED in entry.marks]
-    passed = [
-        e for e in words if e not in failed and (Mark.SUCCEEDED in e.marks or in_cluster or not driver_died)
-    ]
-    if known != "unknown":
-        return known, passed
-    last_word = any(
-        not timeline.is_drivers(entry)
-        and (timeline.process_of[entry].is_state or Mark.YARN_SUCCEEDED in entry.marks)
-        for entry in passed
-    )
-    if any(not (last_word and timeline.is_drivers(entry)) for entry in failed):
-        return "failed", []
-    return ("succeeded" if passed else "unknown"), passed
-
-
-def _only_cancelled_its_own_job(timeline: Timeline) -> bool:
-    """Stopping a stream or a query fails its running job, and then the program ends well."""
-    entries = [entry for entry in timeline.standing if timeline.is_drivers(entry)]
-    cancels = [entry for entry in entries if entry.phrase and "cancelled job" in entry.phrase.text]
-    only_aborts = all(e.marks == {Mark.ABORT} and (e in cancels or not e.signature) for e in timeline.endings)
-    return bool(cancels) and only_aborts and any(Mark.STOPPING in entry.marks for entry in entries)
-
-
-def _logged_failures(timeline: Timeline) -> list[Entry]:
-    """Exceptions that the driver logged with no work after them: a program that catches, logs and exits."""
-    if _only_cancelled_its_own_job(timeline):
-        return []
-    found = []
-    last_start = {
-        e.stream: e.order for e in timeline.standing if e.marks & {Mark.JOB_STARTED, Mark.DRIVER_START}
-    }
-    # `finally: spark.stop()` runs before the handler that logs the exception.
-    after_the_stop = [
-        entry
-        for entry in timeline.having(Standing.SHUTDOWN)
-        if not timeline.endings and (entry.reaches_main or (entry.level == "" and entry.strength >= SPECIFIC))
-    ]
-    for entry in (*timeline.having(Standing.LIVE), *after_the_stop):
-        if not timeline.is_drivers(entry) or entry.is_task_failure or entry.level in ("WARN", "INFO"):
-            continue
-        went_on = entry.order < last_start.get(entry.stream, -1)
-        is_a_label = not entry.signature and entry.lines[entry.hit].startswith("Error")  # "Error: 0.03"
-        is_thrown = (entry.has_exception and not is_a_label) or (
-            entry.level != "" and entry.strength >= SPECIFIC
-        )
-        own_death = entry.strength >= GRAVE and entry.has_exception and not timeline.is_about_executor(entry)
-        is_background = entry.is_of_a_side_thread or _BACKGROUND.search(entry.lines[0][:200])
-        if own_death or (is_thrown and not went_on and not is_background):
-            found.append(entry)
-    return found
-
-
 def _explain(timeline: Timeline, ending: Entry | None, logged: list[Entry]) -> Verdict:
     live = list(dict.fromkeys([*timeline.having(Standing.LIVE), *logged]))
-    limit = DIRECT
-    start = ending if ending and ending.signature else None
-    if ending is None and logged and logged[-1].signature and not logged[-1].signature.category:
-        start = logged[-1]
-    if start is None:
+    chain: list[Entry] = []
+    limit = 0.0
+    for start, its_limit in _starts(timeline, ending, logged, live):
+        found = chain_from(timeline, start) if start else []
+        if found and (not chain or timeline.category_of(found[0])):
+            chain, limit = found, its_limit
+        if chain and timeline.category_of(chain[0]):
+            break
+    if not chain:
+        return Verdict(timeline, "failed", _last_error(timeline, ending, logged, live))
+    confidence = min(limit, _confidence(timeline, chain))
+    reports = (e for e in timeline.endings if e.marks & _REPORTS_THE_END and not e.is_task_failure)
+    final, last = next(reports, ending), chain[-1]
+    if (
+        final
+        and final not in chain
+        and (final.signature is not last.signature or final.stream is not last.stream)
+    ):
+        chain.append(final)
+    return Verdict(timeline, "failed", chain, confidence)
+
+
+def _starts(
+    timeline: Timeline, ending: Entry | None, logged: list[Entry], live: list[Entry]
+) -> Iterator[tuple[Entry | None, float]]:
+    """Where to begin the search for a cause, the surest first, each with the confidence that it allows."""
+    if ending and ending.signature:
+        yield ending, DIRECT
+    elif ending is None and logged and logged[-1].signature and not logged[-1].signature.category:
+        yield logged[-1], DIRECT
+    else:
         suspects = [entry for entry in live if is_suspect(timeline, entry)]
         if any(has_own_message(entry) for entry in (timeline.endings or logged[-1:])):
             # The last error is specific but unknown: only an error logged as its cause may speak for it.
             telling = [e for e in logged if e.strength >= SPECIFIC or "Aborting job" in e.lines[0]]
             suspects = [e for e in suspects if e in telling] or [e for e in suspects if e in logged[-1:]]
-        start, limit = likeliest(timeline, suspects, set()), INDIRECT
-    if start is None and not logged and not any(map(has_own_message, timeline.endings)):
-        # The program caught an abort, did some last work and then exited with a failure.
-        caught = [
-            e
-            for e in timeline.having(Standing.RECOVERED)
-            if e.signature and e.marks & {Mark.ABORT, Mark.TRACEBACK}
-        ]
-        start, limit = (
-            next((entry for entry in reversed(caught) if not entry.is_task_failure), None),
-            SUGGESTED,
-        )
-        if start is None:  # or its log ends in a wait, however short
-            last_words = [process.entries[-1] for process in timeline.processes if process.entries]
-            waits = [e for e in last_words if e in live and e.signature and e.signature.waiting]
-            start = likeliest(
-                timeline, [e for e in waits if is_suspect(timeline, e, SHORT_WAIT_SECONDS)], set()
-            )
-    if start is None:
-        errors = [
-            e for e in live if e.is_error and not e.signature and (e.level != "WARN" or e.is_task_failure)
-        ]
-        telling = [entry for entry in (*errors, *logged, *timeline.endings) if has_own_message(entry)]
-        last = next(
-            (entry for entry in reversed(telling) if not entry.signature),
-            ending or next(reversed(errors), None),
-        )
-        return Verdict(timeline, "failed", [last] if last else [])
-    chain = chain_from(timeline, start)
-    cause = chain[0]
-    if len(chain) > 1 and not any(timeline.names_of(cause) & timeline.names_of(entry) for entry in chain[1:]):
-        limit = min(limit, INDIRECT)
-    if (
-        timeline.category_of(cause) == "USER_CODE_ERROR"
-        and cause.strength <= GENERIC
-        and not Quote(cause).user_frame
-    ):
-        limit = SUGGESTED  # a library throws these too
-    final = next(
-        (
-            e
-            for e in timeline.endings
-            if e.marks & {Mark.FATAL, Mark.TRACEBACK, Mark.FAILED} and not e.is_task_failure
-        ),
-        ending,
+        yield likeliest(timeline, suspects, set()), INDIRECT
+    if logged or any(map(has_own_message, timeline.endings)):
+        return
+    # The program caught an abort, did some last work and then exited with a failure.
+    caught = [e for e in timeline.having(Standing.RECOVERED) if e.marks & {Mark.ABORT, Mark.TRACEBACK}]
+    yield next((e for e in reversed(caught) if e.signature and not e.is_task_failure), None), SUGGESTED
+    # Its log ends in a wait, however short.
+    last_words = [process.entries[-1] for process in timeline.processes if process.entries]
+    waits = [e for e in last_words if e in live and e.signature and e.signature.waiting]
+    yield (
+        likeliest(timeline, [e for e in waits if is_suspect(timeline, e, SHORT_WAIT_SECONDS)], set()),
+        SUGGESTED,
     )
-    if (
-        final
-        and final not in chain
-        and (final.signature is not chain[-1].signature or final.stream is not chain[-1].stream)
-    ):
-        chain.append(final)
-    confidence = min(limit, cause.signature.confidence) if cause.signature and cause.signature.category else 0
-    return Verdict(timeline, "failed", chain, confidence)
+    # A handler only mentioned what it caught.
+    mentioned = [e for e in live if e.signature and "Exception" in e.text and e.level in ("INFO", "WARN")]
+    own = [e for e in mentioned if timeline.is_drivers(e) and not e.is_task_failure and not is_background(e)]
+    yield next(reversed(own), None), SUGGESTED
+
+
+def _last_error(
+    timeline: Timeline, ending: Entry | None, logged: list[Entry], live: list[Entry]
+) -> list[Entry]:
+    """What to quote where nothing is known."""
+    errors = [e for e in live if e.is_error and not e.signature and (e.level != "WARN" or e.is_task_failure)]
+    telling = [entry for entry in (*errors, *logged, *timeline.endings) if has_own_message(entry)]
+    told = [e for e in live if timeline.process_of[e].is_state and not e.marks and " " in e.text]
+    unknown = (entry for entry in reversed([*told, *telling]) if not entry.signature)
+    last = next(unknown, ending or next(reversed(errors), None))
+    return [last] if last else []
+
+
+def _confidence(timeline: Timeline, chain: list[Entry]) -> float:
+    cause, *effects = chain
+    if cause.signature is None or cause.signature.category is None:
+        return 0
+    is_generic = timeline.category_of(cause) == "USER_CODE_ERROR" and cause.strength <= GENERIC
+    if is_generic and not Quote(cause).user_frame:
+        return SUGGESTED  # a library throws these too
+    is_tied = not effects or any(timeline.names_of(cause) & timeline.names_of(entry) for entry in effects)
+    return min(cause.signature.confidence, DIRECT if is_tied else INDIRECT)
 
 
 def _needs_no_job(timeline: Timeline, entry: Entry) -> bool:
@@ -225,9 +175,11 @@ def _without_an_ending(timeline: Timeline, said: Outcome) -> Verdict:
         return Verdict(timeline, said, confidence=SUGGESTED if entries else 0)
     if stop and stop.source == "spark":  # an event log ends alike whether or not the driver then throws
         return Verdict(timeline, "unknown", confidence=SUGGESTED, proof=[*jobs[-1:], stop])
-    if stop and (jobs or from_the_start):
+    # spark-submit runs its shutdown hook even if the program never started Spark.
+    has_run = jobs or any(Mark.DRIVER_START in entry.marks for entry in entries)
+    if stop and has_run and (not in_a_job or only_cancelled_its_own_job(timeline)):
+        if complaints := last_complaints(timeline, stop):
+            return Verdict(timeline, "unknown", complaints[-1:])
         return Verdict(timeline, "succeeded", confidence=INDIRECT, proof=[*jobs[-1:], stop])
-    if not in_a_job and (jobs or from_the_start):
-        return Verdict(timeline, "unknown", confidence=SUGGESTED, proof=jobs[-1:])
-    errors = [entry for entry in timeline.having(Standing.LIVE) if entry.is_error and not entry.signature]
+    errors = [e for e in timeline.having(Standing.LIVE) if (e.is_error or e.complains) and not e.signature]
     return Verdict(timeline, "unknown", errors[-1:])

@@ -1,0 +1,72 @@
+"""From a stream of bytes to the text that a program wrote, in chunks."""
+
+import codecs
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Protocol
+
+from sparksleuth.triage.reading.blocks import BLOCK_BYTES
+from sparksleuth.units import KIB
+
+HEAD_BYTES = 256 * KIB
+_CONTROL = re.compile(rb"[\0-\7\x0e-\x1a\x1c-\x1f]")
+_NO_BREAK_SPACE = "\N{NO-BREAK SPACE}".encode()
+
+
+class Readable(Protocol):
+    def read(self, size: int, /) -> bytes: ...
+
+
+def plain_text(chunks: Iterable[bytes]) -> tuple[bytes, Iterator[bytes]]:
+    """The start of the text and the rest, as UTF-8 with plain line breaks and spaces."""
+    source = iter(chunks)
+    head = gather(source, HEAD_BYTES)
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # as PowerShell's `>` writes
+        source = (text.encode() for text in codecs.iterdecode(chain([head], source), "utf-16", "replace"))
+        head = gather(source, HEAD_BYTES)
+    if b"\n" not in head and b"\r" in head:
+        head, source = head.replace(b"\r", b"\n"), _replaced(source, b"\r", b"\n")
+    if _NO_BREAK_SPACE in head[:4096]:  # copied from a web page
+        head, source = head.replace(_NO_BREAK_SPACE, b" "), _replaced(source, _NO_BREAK_SPACE, b" ")
+    return head.removeprefix(codecs.BOM_UTF8), source
+
+
+def _replaced(chunks: Iterator[bytes], old: bytes, new: bytes) -> Iterator[bytes]:
+    return (chunk.replace(old, new) for chunk in chunks)
+
+
+def is_binary(head: bytes) -> bool:
+    # A log that was truncated under its writer begins with zeros, and is text after them.
+    return len(_CONTROL.findall(head[:4096].lstrip(b"\0"))) > min(len(head), 4096) // 16
+
+
+def gather(source: Iterator[bytes], size: int) -> bytes:
+    parts = []
+    while size > 0 and (chunk := next(source, None)) is not None:
+        parts.append(chunk)
+        size -= len(chunk)
+    return b"".join(parts)
+
+
+def unpacked(stream: Readable, damage: list[str]) -> Iterator[bytes]:
+    chunks = iter(lambda: stream.read(BLOCK_BYTES), b"")
+    head = gather(chunks, 2)
+    if not head.startswith(b"\x1f\x8b"):
+        yield from chain([head], chunks)
+        return
+    from isal import isal_zlib
+
+    member = None
+    try:
+        for data in chain([head], chunks):
+            while data or (member and not member.eof and member.unconsumed_tail):
+                member = member if member and not member.eof else isal_zlib.decompressobj(31)
+                yield member.decompress(data, BLOCK_BYTES)
+                data = member.unused_data if member.eof else member.unconsumed_tail
+        if member and not member.eof:
+            yield member.flush()
+        if member and not member.eof:
+            damage.append("is cut off; it was read as far as it goes.")
+    except isal_zlib.error:  # type: ignore[misc]
+        damage.append("is damaged; it was read up to the damage.")

@@ -1,0 +1,110 @@
+"""The signs that a run failed or did not: what is said outright, and what its driver logged last."""
+
+import re
+
+from sparksleuth.triage.reading.entries import Entry
+from sparksleuth.triage.reading.markers import Mark
+from sparksleuth.triage.reasoning.timeline import Standing, Timeline
+from sparksleuth.triage.results import Outcome
+from sparksleuth.triage.signatures import GRAVE, SPECIFIC
+
+_GIVES_UP = re.compile(r"(?i)fail|abort|giving up|\bexit|fatal|critical|terminating|cannot continue")
+_VERDICTS = {Mark.FAILED, Mark.SUCCEEDED, Mark.YARN_SUCCEEDED}
+# Spark's own threads log errors that no job ever sees.
+_BACKGROUND = re.compile(
+    r"\b(?:Transport\w+|RetryingBlock\w+|OneForOne\w+|ShuffleBlockFetcherIterator|Inbox|Dispatcher|Utils|ContextCleaner|Worker|Master"
+    r"|AsyncEventQueue|ShutdownHookManager|ExecutorPods\w+|BlockManager\w*|DiskBlock\w+|CodeGenerator|Shell|\w*Scheduler\w*|NettyRpcEnv"
+    r"|DFSClient|DataStreamer|LeaseRenewer|ClientCnxn|NetworkClient|YarnAllocator|\w*Heartbeat\w*"
+    r"|RetryingHMSHandler|ObjectStore|\w*Metrics\w*|\w*Reporter|\w*Listener\w*)\b(?::| +-| \(|\]|\t| \w+=)"
+    r'|^Exception in thread "'
+)
+
+
+def said_outcome(timeline: Timeline, known: Outcome) -> tuple[Outcome, list[Entry]]:
+    """What the platform, or failing that the driver, says outright."""
+    words = []
+    speakers = [p for p in timeline.processes if p.marks & _VERDICTS and timeline.roles[p] != "executor"]
+    last_attempt = max((process.attempt or 0 for process in speakers), default=0)
+    for process in speakers:
+        said = [entry for entry in process.entries if entry.marks & _VERDICTS]
+        failures = [entry for entry in said if Mark.FAILED in entry.marks]
+        # spark-submit, and so the scheduler that ran it, may exit 0 over a failed application.
+        retried = Mark.YARN_SUCCEEDED in said[-1].marks or any(
+            "UP_FOR_RETRY" in e.text for e in failures[-1:]
+        )
+        if (process.attempt or last_attempt) == last_attempt:
+            words.append(failures[-1] if failures and not retried else said[-1])
+    in_cluster = any(Mark.USER_CLASS_START in process.marks for process in timeline.processes)
+    driver_died = any(timeline.is_drivers(entry) for entry in timeline.endings)
+    failed = [entry for entry in words if Mark.FAILED in entry.marks]
+    passed = [
+        e for e in words if e not in failed and (Mark.SUCCEEDED in e.marks or in_cluster or not driver_died)
+    ]
+    if known != "unknown":
+        return known, passed
+    last_word = any(
+        not timeline.is_drivers(entry)
+        and (timeline.process_of[entry].is_state or Mark.YARN_SUCCEEDED in entry.marks)
+        for entry in passed
+    )
+    if any(not (last_word and timeline.is_drivers(entry)) for entry in failed):
+        return "failed", []
+    return ("succeeded" if passed else "unknown"), passed
+
+
+def only_cancelled_its_own_job(timeline: Timeline) -> bool:
+    """Stopping a stream or a query fails its running job, and then the program ends well."""
+    entries = [entry for entry in timeline.standing if timeline.is_drivers(entry)]
+    cancels = [entry for entry in entries if entry.phrase and "cancelled job" in entry.phrase.text]
+    only_aborts = all(e.marks == {Mark.ABORT} and (e in cancels or not e.signature) for e in timeline.endings)
+    return bool(cancels) and only_aborts and any(Mark.STOPPING in entry.marks for entry in entries)
+
+
+def logged_failures(timeline: Timeline) -> list[Entry]:
+    """Exceptions that the driver logged with no work after them: a program that catches, logs and exits."""
+    if only_cancelled_its_own_job(timeline):
+        return []
+    found = []
+    last_start = {
+        e.stream: e.order for e in timeline.standing if e.marks & {Mark.JOB_STARTED, Mark.DRIVER_START}
+    }
+    # `finally: spark.stop()` runs before the handler that logs the exception.
+    after_the_stop = [
+        entry
+        for entry in timeline.having(Standing.SHUTDOWN)
+        if not timeline.endings and (entry.reaches_main or (entry.level == "" and entry.strength >= SPECIFIC))
+    ]
+    for entry in (*timeline.having(Standing.LIVE), *after_the_stop):
+        if not timeline.is_drivers(entry) or entry.is_task_failure or entry.level in ("WARN", "INFO"):
+            continue
+        went_on = entry.order < last_start.get(entry.stream, -1)
+        is_a_label = not entry.signature and entry.lines[entry.hit].startswith("Error")  # "Error: 0.03"
+        is_thrown = (entry.has_exception and not is_a_label) or (
+            entry.level != "" and entry.strength >= SPECIFIC
+        )
+        own_death = entry.strength >= GRAVE and entry.has_exception and not timeline.is_about_executor(entry)
+        if own_death or (is_thrown and not went_on and not is_background(entry)):
+            found.append(entry)
+    return found
+
+
+def last_complaints(timeline: Timeline, stop: Entry) -> list[Entry]:
+    """What the program itself said was wrong after its last job. No exit status denies it."""
+    entries = [entry for entry in timeline.standing if entry.stream is stop.stream]
+    work = max((e.order for e in entries if e.marks & {Mark.JOB_FINISHED, Mark.DRIVER_START}), default=0)
+
+    def complains(entry: Entry) -> bool:
+        if entry.harmless or entry.is_task_failure or (entry.has_exception and entry.level == "WARN"):
+            return False
+        if entry.complains and entry.level in ("", "INFO"):
+            return not entry.is_of_a_side_thread and not _BACKGROUND.search(entry.lines[entry.hit])
+        is_own = timeline.standing[entry] is Standing.LIVE and not is_background(entry)
+        return is_own and (
+            entry.complains or (entry.level in ("ERROR", "FATAL") and bool(_GIVES_UP.search(entry.lines[0])))
+        )
+
+    return [entry for entry in entries if entry.order >= work and complains(entry)]
+
+
+def is_background(entry: Entry) -> bool:
+    return entry.is_of_a_side_thread or bool(_BACKGROUND.search(entry.lines[0][:200]))
