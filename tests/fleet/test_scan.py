@@ -252,7 +252,8 @@ def test_an_object_store_prefix(store, monkeypatch):
         assert counts(scan_logs("s3a://logs/spark/", store)) == (1, 2, 0)
         with pytest.raises(InputError, match="no object"):
             scan_logs("s3://logs/other", store)
-    assert one(store, "select cause from errors").startswith("s3://logs/spark/junk is a damaged")
+    cause = one(store, "select cause from errors")
+    assert "s3://logs/spark/junk" in cause and "is a damaged" in cause
     assert query_runs(store, "select location, status from runs order by 1").rows == [
         ("s3://logs/spark/app-1", "SUCCEEDED"),
         ("s3://logs/spark/eventlog_v2_app-2", "SUCCEEDED"),

@@ -5,8 +5,9 @@ from itertools import count
 
 import pytest
 
-from sparksleuth.errors import InputError, UsageError
+from sparksleuth.errors import InputError, SparksleuthError, UsageError
 from sparksleuth.server.cache import RunCache
+from sparksleuth.server.shared_work import Caller, SharedWork
 
 
 def load(cache, key, **options):
@@ -60,7 +61,7 @@ def test_concurrent_loads_share_one_parse_and_its_progress_and_block_no_other():
 
     release = threading.Event()
     with ThreadPoolExecutor(5) as pool:
-        loads = [pool.submit(cache.load, "a", read, lambda *_, n=n: heard.add(n)) for n in range(5)]
+        loads = [pool.submit(cache.load, "a", read, Caller(lambda *_, n=n: heard.add(n))) for n in range(5)]
         assert all_heard.wait(60) and load(cache, "b")
         release.set()
     assert len({each.result().run_id for each in loads}) == 1 and next(reads) == 1
@@ -98,3 +99,34 @@ def test_sixteen_comparisons_are_kept_and_dropped_with_either_run():
     assert [compare(n) for n in (*range(17), 16, 1, 0)] == [*range(17), 16, 1, 17]
     load(cache, "c")
     assert (compare(16), compare(16)) == (18, 19)
+
+
+def test_work_stops_a_while_after_its_last_caller_has_cancelled():
+    now = [0]
+
+    def compute(tell):
+        for now[0] in range(1000):
+            tell()
+
+    with pytest.raises(SparksleuthError, match="cancelled"):
+        SharedWork(lambda: now[0]).do("a", compute, Caller(is_cancelled=lambda: now[0] >= 60))
+    assert now == [90]
+
+
+def test_a_caller_who_asks_again_keeps_cancelled_work_going():
+    now, joined = [0], threading.Event()
+    work = SharedWork(lambda: now[0])
+
+    def compute(tell):
+        now[0] = 60
+        tell()
+        again.append(pool.submit(work.do, "a", None, Caller(joined.set)))
+        while not joined.is_set():
+            tell()
+        now[0] = 1000
+        tell()
+        return "run"
+
+    with ThreadPoolExecutor(1) as pool:
+        again = []
+        assert work.do("a", compute, Caller(is_cancelled=lambda: True)) == again[0].result() == "run"

@@ -1,8 +1,10 @@
-"""Find runs in a folder or on a History Server, without parsing them."""
+"""Find runs in a folder, in an object store or on a History Server, without parsing them."""
 
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,12 +12,18 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from sparksleuth.errors import InputError, UsageError
-from sparksleuth.masking import mask_text, printable
+from sparksleuth.masking import clean
+from sparksleuth.sources.local import Part, locate
+from sparksleuth.sources.local import _ordered_parts as ordered_parts
+from sparksleuth.units import HOUR_MS, KIB
 
 if TYPE_CHECKING:
+    from sparksleuth.eventlog.head import Head
     from sparksleuth.sources.history_server import HistoryServer
+    from sparksleuth.sources.object_store import StoredLog
 
 EPOCH, MILLISECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(milliseconds=1)
+HEADS_AT_ONCE, USUAL_HEAD_BYTES = 64, 256 * KIB
 
 
 class ListedRun(Struct, rename="camel", omit_defaults=True, kw_only=True):
@@ -54,22 +62,72 @@ def runs_in_folder(
     folder: str, wanted: RunFilter, may_read: Callable[[str], bool] = lambda path: True
 ) -> Iterator[ListedRun]:
     """One level deep, reading only the head of each entry. What is not a log is passed over."""
-    from sparksleuth.eventlog.head import read_head
-    from sparksleuth.sources.local import locate
-
     for path in filter(may_read, _entries(folder)):
-        try:
-            head = read_head(locate(Path(path)))
-        except InputError:
-            continue
-        if head and wanted.keeps(name := _shown(head.name), head.start_ms):
-            yield ListedRun(
-                app_id=_shown(head.app_id),
-                name=name,
-                spark_version=_shown(head.spark_version),
-                start_time=_iso(head.start_ms),
-                source={"path": path},
-            )
+        if row := _row(_head_at(Path(path)), path, wanted):
+            yield row
+
+
+def runs_in_store(prefix: str, wanted: RunFilter, limit: int) -> list[ListedRun]:
+    """At any depth. Heads are fetched newest first, until no older object can be among the `limit` newest."""
+    from sparksleuth.sources.object_store import PARALLEL_DOWNLOADS, find_log, list_logs
+
+    logs = sorted(list(list_logs(prefix)) or [find_log(prefix)], key=_latest_start_ms, reverse=True)
+    logs = [log for log in logs if _latest_start_ms(log) >= (wanted.min_ms or 0)]
+    rows: list[ListedRun] = []
+    with ThreadPoolExecutor(PARALLEL_DOWNLOADS) as pool:
+        for first in range(0, len(logs), HEADS_AT_ONCE):
+            batch = logs[first : first + HEADS_AT_ONCE]
+            bound = _iso(_latest_start_ms(batch[0])) or ""
+            if sum((row.start_time or "") > bound for row in rows) > limit:
+                break
+            heads = zip(pool.map(_stored_head, batch), batch, strict=True)
+            rows += [row for head, log in heads if (row := _row(head, log.url, wanted))]
+    return rows
+
+
+def _latest_start_ms(log: "StoredLog") -> int:
+    """A run started before its log was stored, as far as the two clocks agree."""
+    return min(file.modified_ms for file in log.files) + HOUR_MS
+
+
+def _stored_head(log: "StoredLog") -> "Head | None":
+    from sparksleuth.eventlog.head import MAX_HEAD_BYTES
+    from sparksleuth.sources.object_store import fetched
+
+    head = None
+    with suppress(InputError):  # it was renamed since it was listed, or a part is missing
+        if log.is_folder:
+            parts = ordered_parts([Part(file.key, file.size) for file in log.files], log.url)
+            first = tuple(file for file in log.files if parts and file.key == parts[0].path)
+            log = log._replace(files=first, is_folder=False)
+        # A zip lists its members at its end.
+        for size in (None,) if log.url.lower().endswith(".zip") else (USUAL_HEAD_BYTES, MAX_HEAD_BYTES):
+            with fetched(log, first_bytes=size) as path:
+                head = _head_at(path)
+            if head is None or head.name is not None or log.size <= (size or log.size):
+                break
+    return head
+
+
+def _head_at(path: Path) -> "Head | None":
+    from sparksleuth.eventlog.head import read_head
+
+    try:
+        return read_head(locate(path))
+    except InputError:
+        return None
+
+
+def _row(head: "Head | None", path: str, wanted: RunFilter) -> ListedRun | None:
+    if head is None or not wanted.keeps(name := _shown(head.name), head.start_ms):
+        return None
+    return ListedRun(
+        app_id=_shown(head.app_id),
+        name=name,
+        spark_version=_shown(head.spark_version),
+        start_time=_iso(head.start_ms),
+        source={"path": path},
+    )
 
 
 def runs_on_server(server: "HistoryServer", wanted: RunFilter) -> Iterator[ListedRun]:
@@ -121,7 +179,7 @@ def _entries(folder: str) -> list[str]:
         with os.scandir(folder) as entries:
             found = sorted(entry.path for entry in entries if _may_be_a_log(entry))
     except (OSError, ValueError) as error:
-        cause = "only a local folder can be" if "://" in folder else getattr(error, "strerror", error)
+        cause = getattr(error, "strerror", error)
         raise InputError(f"Cannot list {folder}: {cause}.", code="directory-not-found") from error
     # The parts of a rolling log are not runs of their own.
     return [folder] if Path(folder).resolve().name.startswith("eventlog_v2_") else found
@@ -136,7 +194,7 @@ def _may_be_a_log(entry: os.DirEntry[str]) -> bool:
 
 
 def _shown(text: str | None) -> str | None:
-    return text and mask_text(printable(text))
+    return text and clean(text)
 
 
 def _iso(ms: int | None) -> str | None:

@@ -6,47 +6,16 @@ import threading
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from sparksleuth.errors import UsageError
+from sparksleuth.server.shared_work import Caller, Progress, SharedWork
 
 R = TypeVar("R")
 T = TypeVar("T")
-Progress = Callable[..., None]
 MAX_COMPARISONS = 16
 COLLECTION_INTERVAL_S = 2
-
-
-class _SharedWork:
-    """Callers who ask for the same thing at once share one computation, its progress and its failure."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._running: dict[Hashable, tuple[Future[Any], list[Progress]]] = {}
-
-    def do(self, key: Hashable, work: Callable[[Progress], T], progress: Progress | None = None) -> T:
-        with self._lock:
-            is_first = key not in self._running
-            outcome, listeners = self._running.setdefault(key, (Future(), []))
-            if progress:
-                listeners.append(progress)
-
-        def tell_all(*report: object) -> None:
-            for listener in tuple(listeners):
-                listener(*report)
-
-        if is_first:
-            try:
-                outcome.set_result(work(tell_all))
-            except BaseException as error:
-                outcome.set_exception(error)
-            finally:
-                with self._lock:
-                    del self._running[key]
-        result: T = outcome.result()
-        return result
 
 
 @dataclass
@@ -76,7 +45,7 @@ class RunCache(Generic[R]):
         self._runs: OrderedDict[str, Cached[R]] = OrderedDict()
         self._ids: dict[Hashable, str] = {}
         self._comparisons: OrderedDict[tuple[str, str, Hashable], Any] = OrderedDict()
-        self._work = _SharedWork()
+        self._work = SharedWork()
         self._has_dropped, self._collected_at = False, clock()
 
     def get(self, run_id: str) -> Cached[R]:
@@ -89,7 +58,7 @@ class RunCache(Generic[R]):
         self,
         key: Hashable,
         read: Callable[[Progress], R],
-        progress: Progress | None = None,
+        caller: Caller | None = None,
         is_current: Callable[[R], bool] = lambda value: True,
     ) -> Cached[R]:
         def find_or_read(tell_all: Progress) -> Cached[R]:
@@ -99,7 +68,7 @@ class RunCache(Generic[R]):
             self._free_dropped_runs()
             return self._add(key, read(tell_all))
 
-        return self._work.do(key, find_or_read, progress)
+        return self._work.do(key, find_or_read, caller)
 
     def comparison(self, first: Cached[R], second: Cached[R], options: Hashable, build: Callable[[], T]) -> T:
         """Callers must not change what they get."""

@@ -40,9 +40,20 @@ def mcp_server(toolbox: Toolbox) -> Server[Any]:
         request: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         token = request.request.scope.get(TOKEN_KEY) if request.request else None
-        progress = _Progress(request)
-        work = partial(toolbox.call, params.name, params.arguments or {}, token=token, progress=progress)
-        answer = await anyio.to_thread.run_sync(work, abandon_on_cancel=True, limiter=threads)
+        progress, gone = _Progress(request), threading.Event()
+        work = partial(
+            toolbox.call,
+            params.name,
+            params.arguments or {},
+            token=token,
+            progress=progress,
+            is_cancelled=gone.is_set,
+        )
+        try:
+            answer = await anyio.to_thread.run_sync(work, abandon_on_cancel=True, limiter=threads)
+        finally:  # a cancelled call leaves its thread running
+            gone.set()
+            progress.end()
         await progress.sent()
         return types.CallToolResult(
             content=[types.TextContent(type="text", text=text) for text in answer.texts],
@@ -108,7 +119,10 @@ class _Progress:
             report = self._session.report_progress(done, total, message)
             self._sending.append(asyncio.run_coroutine_threadsafe(report, self._loop))
 
+    def end(self) -> None:
+        """No progress may follow the result, or the call's cancellation."""
+        with self._lock:
+            self._done = math.inf
+
     async def sent(self) -> None:
-        """No progress may follow the result."""
-        self._done = math.inf
         await asyncio.gather(*map(asyncio.wrap_future, self._sending), return_exceptions=True)

@@ -1,22 +1,32 @@
 """From a tool's `source` or `runId` to a run in the server's cache."""
 
 import os
+import threading
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from sparksleuth import settings
+from sparksleuth.cores import usable_cores
 from sparksleuth.errors import InputError, SparksleuthError, UsageError
-from sparksleuth.server.cache import Cached, Progress, RunCache
+from sparksleuth.eventlog.reader import USUAL_PACKING, read_run
+from sparksleuth.runs.loading import served_files, stored_files
+from sparksleuth.server.cache import Cached, RunCache
+from sparksleuth.server.shared_work import Caller, Progress
 from sparksleuth.server.tool import Arguments, Call, Context, about
+from sparksleuth.sources.codecs import is_plain_file
+from sparksleuth.sources.local import LogFiles, locate
+from sparksleuth.units import MIB
 
 if TYPE_CHECKING:
     from sparksleuth.findings.checks import Checks
     from sparksleuth.model.run import Run
 
 NAMELESS_ERRORS = ("run-not-found", "invalid-shs-base-url", "invalid-argument")
+LARGE_LOG_BYTES = 64 * MIB  # of text; a smaller log never waits for its turn
 Loader = Callable[[], "Cached[Run]"]
+_large_reads = threading.Semaphore(max(2, usable_cores() // 2))  # each of them uses several cores
 
 
 class Source(Arguments, rename="camel"):
@@ -81,18 +91,18 @@ def _loader(call: Call, source: Source | None, run_id: str | None, suffix: str) 
         raise UsageError(f"Give source{suffix} (a path, or a History Server's appId) or runId{suffix}.")
     before, total = 100 * (suffix == "B"), 200 if suffix else 100
 
-    def progress(percent: float, message: str) -> None:
-        call.progress(before + percent, total, message)
-
+    caller = Caller(lambda percent, text: call.progress(before + percent, total, text), call.is_cancelled)
     if source.path is None:
-        return _from_history_server(call, source, cache, progress)
+        return _from_history_server(call, source, cache, caller)
     if (source.shs_base_url, source.app_id, source.attempt_id) != (None, None, None):
         raise UsageError(f"source{suffix} takes a path or a History Server's application, not both.")
     location = call.access.readable(source.path.removeprefix("file://"))
     if "://" in location:
-        return lambda: _from_object_store(location, cache, progress)
+        return lambda: _from_object_store(location, cache, caller)
     return lambda: cache.load(
-        _local_key(location), lambda tell: _read(Path(location), location, tell), progress
+        _local_key(location),
+        lambda tell: _read(nullcontext(locate(Path(location), location)), tell, 0),
+        caller,
     )
 
 
@@ -106,19 +116,15 @@ def _local_key(location: str) -> Hashable:
     return path, tuple(sorted((file.st_mtime_ns, file.st_ctime_ns, file.st_size) for file in files))
 
 
-def _from_object_store(url: str, cache: "RunCache[Run]", progress: Progress) -> "Cached[Run]":
-    from sparksleuth.sources.object_store import fetched, find_log
+def _from_object_store(url: str, cache: "RunCache[Run]", caller: Caller) -> "Cached[Run]":
+    from sparksleuth.sources.object_store import find_log
 
     log = find_log(url)
-
-    def read(tell: Progress) -> "Run":
-        with fetched(log, _phase(tell, 0, 50, "Downloading")) as path:
-            return _read(path, url, tell, start=50)
-
-    return cache.load((url.rstrip("/"), log.change_mark), read, progress)
+    key = url.rstrip("/"), log.change_mark
+    return cache.load(key, lambda tell: _read(stored_files(log, _downloading(tell)), tell), caller)
 
 
-def _from_history_server(call: Call, source: Source, cache: "RunCache[Run]", progress: Progress) -> Loader:
+def _from_history_server(call: Call, source: Source, cache: "RunCache[Run]", caller: Caller) -> Loader:
     from sparksleuth.sources.history_server import check_ids
 
     url = call.context.shs_base_url if source.shs_base_url is None else source.shs_base_url
@@ -129,8 +135,7 @@ def _from_history_server(call: Call, source: Source, cache: "RunCache[Run]", pro
     server = call.context.history_server(url)
 
     def read(tell: Progress) -> "Run":
-        with server.event_log(app_id, attempt_id, _phase(tell, 0, 50, "Downloading")) as archive:
-            return _read(archive, f"the log of {app_id}", tell, start=50)
+        return _read(served_files(server, app_id, attempt_id, _downloading(tell)), tell)
 
     def is_current(run: "Run") -> bool:
         """A log without an end may have grown, and an attempt that ended may have a successor."""
@@ -139,15 +144,35 @@ def _from_history_server(call: Call, source: Source, cache: "RunCache[Run]", pro
             return run.complete
         return server.attempt_to_fetch(app_id) in (seen, None)
 
-    return lambda: cache.load((server.base_url, app_id, attempt_id), read, progress, is_current)
+    return lambda: cache.load((server.base_url, app_id, attempt_id), read, caller, is_current)
 
 
-def _read(path: Path, name: str, tell: Progress, start: int = 0) -> "Run":
+def _read(opening: AbstractContextManager[LogFiles], tell: Progress, start: int = 50) -> "Run":
+    with opening as log, _turn(log, lambda: tell(start, "Waiting for other large logs")):
+        return read_run(log, _phase(tell, start, 100, "Reading the log"))
 
-    from sparksleuth.eventlog.reader import read_run
-    from sparksleuth.sources.local import locate
 
-    return read_run(locate(path, name), _phase(tell, start, 100, "Reading the log"))
+@contextmanager
+def _turn(log: LogFiles, while_waiting: Callable[[], None]) -> Iterator[None]:
+    is_large = _is_large(log)
+    while is_large and not _large_reads.acquire(timeout=0.1):
+        while_waiting()
+    try:
+        yield
+    finally:
+        if is_large:
+            _large_reads.release()
+
+
+def _is_large(log: LogFiles) -> bool:
+    try:
+        return log.size * (1 if is_plain_file(log.parts[0]) else USUAL_PACKING) >= LARGE_LOG_BYTES
+    except OSError:  # reading it says what is wrong
+        return False
+
+
+def _downloading(tell: Progress) -> Callable[[int, int], None]:
+    return _phase(tell, 0, 50, "Downloading")
 
 
 def _phase(tell: Progress, start: int, end: int, message: str) -> Callable[[int, int], None]:

@@ -99,6 +99,7 @@ class Call:
     context: Context
     token: str | None = None  # the bearer token that let the caller in
     progress: Callable[..., None] = _no_progress  # (done, total=None, message=None), from any thread
+    is_cancelled: Callable[[], bool] = lambda: False  # whether the client has given up on the answer
     tool: "Tool | None" = None  # None when there is no such tool
     result: dict[str, Any] | None = None  # set once the tool has answered
     notes: dict[str, Any] = field(default_factory=dict)  # from a tool to a hook, or the other way

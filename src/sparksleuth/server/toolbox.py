@@ -10,7 +10,7 @@ import msgspec
 
 from sparksleuth import settings
 from sparksleuth.errors import SparksleuthError, UsageError
-from sparksleuth.masking import mask_text, printable
+from sparksleuth.masking import clean, cleaned
 from sparksleuth.server.access import NotPermittedError
 from sparksleuth.server.reply_cap import ANY_TOOL, fit, fit_text, size_of
 from sparksleuth.server.schemas import input_schema
@@ -38,7 +38,7 @@ class Toolbox:
         self.offered = [tool for tool in self._tools.values() if context.access.may_write or not tool.writes]
 
     def call(self, name: str, arguments: dict[str, Any], **caller: Any) -> Answer:
-        """Blocks until the tool has answered; never raises. `caller` is a Call's `token` and `progress`."""
+        """Blocks until the tool has answered; never raises. `caller` sets a Call's other fields."""
         call = Call(name, arguments, self.context, tool=self._tools.get(name), **caller)
         try:
             with ExitStack() as hooks:
@@ -66,8 +66,8 @@ class Toolbox:
         return _answer(tool, returned if isinstance(returned, Reply) else Reply(returned), self._cap)
 
     def _failure(self, error: SparksleuthError) -> Answer:
-        details = _masked(msgspec.to_builtins(error.details, enc_hook=str))
-        message = fit_text(mask_text(printable(str(error))), MAX_ERROR_BYTES)
+        details = cleaned(msgspec.to_builtins(error.details, enc_hook=str))
+        message = fit_text(clean(str(error)), MAX_ERROR_BYTES)
         return Answer(fit({"code": error.code, **details}, self._cap // 2, {}), [message], is_error=True)
 
 
@@ -108,11 +108,3 @@ def _answer(tool: Tool, reply: Reply[Any], cap: int) -> Answer:
         if len(encoded) + size_of(texts) <= message_cap:
             return Answer(result, texts)
         cap = cap * 4 // 5
-
-
-def _masked(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _masked(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_masked(item) for item in value]
-    return mask_text(printable(value)) if isinstance(value, str) else value

@@ -4,9 +4,7 @@ It goes into a new temporary folder that only you can read, unless --export-html
 """
 
 import argparse
-import tempfile
 import webbrowser
-from pathlib import Path
 
 from sparksleuth.cli.export import add_export_flag, export_page
 from sparksleuth.cli.gating import flags
@@ -28,7 +26,7 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError("A page shows one run. To compare two, give the earlier as --baseline LOG.")
     result = Request(args, candidates, baseline).result()
     page = result.to_html()
-    index = export_page(args.export_html or Path(tempfile.mkdtemp(prefix="sparksleuth-")), page).absolute()
+    index = export_page(args.export_html, page).absolute()
     emit(f"{index}\n")
     warn_of(result.budgets)
     if not webbrowser.open(index.as_uri()):

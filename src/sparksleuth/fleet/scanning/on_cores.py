@@ -6,7 +6,7 @@ from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 
-from sparksleuth.eventlog.reader import usable_cores
+from sparksleuth.cores import usable_cores
 from sparksleuth.fleet.scanning.engine import chunked, in_flight, weight
 from sparksleuth.fleet.scanning.listing import Log
 from sparksleuth.fleet.scanning.reading import Harvest, failure, read_logs

@@ -2,8 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +12,7 @@ from sparksleuth.errors import InputError, SparksleuthError
 from sparksleuth.eventlog.reader import read_run
 from sparksleuth.fleet.scanning.listing import Log
 from sparksleuth.fleet.store.layout import Index, Options
+from sparksleuth.runs.loading import served_files, stored_files
 from sparksleuth.sources.local import LogFiles, locate
 
 if TYPE_CHECKING:
@@ -35,8 +35,7 @@ def read_logs(logs: list[Log], options: Options, workers_per_log: int | None = 1
     thresholds, index, parts = Thresholds(options.thresholds), Index(), defaultdict(list)
     for log in logs:
         try:
-            with _on_disk(log) as path:
-                files = _located(path, log)
+            with _files_of(log) as files:
                 run = read_run(files, workers=workers_per_log)
             checks = run_checks(run, thresholds)
             batches = run_batches(checks, log, files.size, options.tasks)
@@ -48,14 +47,6 @@ def read_logs(logs: list[Log], options: Options, workers_per_log: int | None = 1
         for table, batch in batches.items():
             parts[table].append(batch)
     return Harvest(index, {table: joined(table, batches) for table, batches in parts.items()})
-
-
-def _located(path: Path, log: Log) -> LogFiles:
-    """Errors name the log, not the temporary place of its download."""
-    try:
-        return locate(path, log.address)
-    except InputError as error:
-        raise InputError(str(error).replace(str(path), log.address)) from error
 
 
 def failure(log: Log, error: Exception) -> Harvest:
@@ -81,19 +72,15 @@ def _is_in_the_content(error: BaseException, log: Log) -> bool:
     return isinstance(error, InputError) and not is_about_access
 
 
-@contextmanager
-def _on_disk(log: Log) -> Iterator[Path]:
+def _files_of(log: Log) -> AbstractContextManager[LogFiles]:
     if log.remote is None:
         # The application may have ended since it was listed.
-        yield Path(log.address if os.path.lexists(log.address) else log.location)
-    elif log.address.startswith("http"):
+        return nullcontext(
+            locate(Path(log.address if os.path.lexists(log.address) else log.location), log.address)
+        )
+    if log.address.startswith("http"):
         from sparksleuth.sources.history_server import HistoryServer
 
         base_url, app_id, attempt_id = log.remote
-        with HistoryServer.from_settings(base_url).event_log(app_id, attempt_id) as path:
-            yield path
-    else:
-        from sparksleuth.sources.object_store import fetched
-
-        with fetched(log.remote) as path:
-            yield path
+        return served_files(HistoryServer.from_settings(base_url), app_id, attempt_id)
+    return stored_files(log.remote)
