@@ -3,6 +3,7 @@
 import glob
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
@@ -33,17 +34,31 @@ def with_database(data: Data, work: Callable[[Connection], T], confined_to_bytes
     """
     if not isinstance(data, Path):
         with _connected(data, confined_to_bytes) as connection:
-            return work(connection)
+            return _interruptibly(work, connection)
     manifest = read_manifest(data)
     while True:
         try:
             with _connected(table_files(data, manifest), confined_to_bytes) as connection:
-                return work(connection)
+                return _interruptibly(work, connection)
         except duckdb.Error as error:
             seen, manifest = manifest, read_manifest(data)
             if set(seen.segments) <= set(manifest.segments):  # else a scan has replaced a file: go again
                 _blame_store(data, error, table_files(data, seen))
                 raise
+
+
+def _interruptibly(work: Callable[[Connection], T], connection: Connection) -> T:
+    """A signal that is handled inside DuckDB's own call can leave the query running."""
+    with ThreadPoolExecutor(1) as thread:
+        outcome = thread.submit(work, connection)
+        try:
+            while not wait([outcome], 0.1).done:  # on Windows, a wait without an end takes no Ctrl-C
+                pass
+        finally:
+            while not outcome.done():
+                connection.interrupt()
+                wait([outcome], 0.05)
+    return outcome.result()
 
 
 def _blame_store(store: Path, error: Exception, files: Mapping[str, list[str]]) -> None:

@@ -66,6 +66,14 @@ def store_folder(name: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(text)).absolute()  # noqa: PTH111 - Path's raises for ~nobody
 
 
+def check_name(store: Path) -> None:
+    """DuckDB opens a path by its UTF-8 spelling."""
+    if os.fsencode(store) != str(store).encode(errors="replace"):
+        raise UsageError(
+            f"The store's path {str(store)!a} is not UTF-8 in this locale; set PYTHONUTF8=1, or rename it."
+        )
+
+
 def is_store(folder: Path) -> bool:
     try:
         return (folder / MANIFEST).is_file()
@@ -74,6 +82,7 @@ def is_store(folder: Path) -> bool:
 
 
 def read_manifest(store: Path) -> Manifest:
+    check_name(store)
     if not is_store(store):
         raise InputError(
             f"{store} is not a store; make one with `sparksleuth scan LOGS --out STORE`.",

@@ -32,6 +32,7 @@ def writing(store: Path, on_wait: Callable[[], None] | None = None) -> Iterator[
     """Open or create a store. If another scan is writing to it, wait until that one has ended."""
     with needs_extra("sql"):
         from filelock import FileLock, Timeout
+    layout.check_name(store)
     try:
         store.mkdir(parents=True, exist_ok=True)
         if any(not entry.name.startswith(".") for entry in store.iterdir()) and not layout.is_store(store):
