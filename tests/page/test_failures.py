@@ -81,7 +81,7 @@ def test_a_log_that_is_cut_off_shows_nothing_as_finished_or_measured():
 def test_a_log_that_stops_before_the_end_is_no_all_clear(tmp_path):
     (tmp_path / "driver.log").write_text("25/05/02 15:20:27 INFO SparkContext: Running Spark version 3.5.1\n")
     shown = readable(triage_page(triage_logs(tmp_path)))
-    assert "No failure so far" in shown
+    assert "verdict warning" in shown
     assert not any(words in shown for words in ("did not fail", "call for no change", "verdict good"))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 
 from rich.cells import cell_len, set_cell_size
@@ -121,20 +122,23 @@ class TableView:
             return
         columns, room, left_out = [], options.max_width, []
         for heading, cell in _COLUMNS[self._name]:
-            cells = [heading, *(" ".join(printable(cell(row)[:400]).split()) for row in self._rows)]
-            width, is_text = max(map(cell_len, cells)), heading in _TEXT_HEADINGS
+            cells, is_text = [heading, *map(cell, self._rows)], heading in _TEXT_HEADINGS
+            cells = list(map(cache(lambda text: " ".join(printable(text[:400]).split())), cells))
+            width = max(map(cell_len, set(cells)))
             if not any(cells[1:]):
                 continue
             if room < (min(width, 16) if is_text else width):
                 left_out.append(heading)
                 continue
             width = min(width, room)
-            columns.append([_fitted(text, width) if is_text else text.rjust(width) for text in cells])
+            fitted = {text: _fitted(text, width) if is_text else text.rjust(width) for text in set(cells)}
+            columns.append([fitted[text] for text in cells])
             room -= width + 2
         header, *lines = ("  ".join(cells).rstrip() for cells in zip(*columns, strict=True))
         if self._name != "application":
             yield Text(header, "bold")
-        yield Segment("\n".join(lines) + "\n")
+        # Rich splits one long segment into lines in quadratic time.
+        yield from (Segment(f"{line}\n") for line in lines)
         yield Text(f"Too narrow for: {', '.join(left_out)}.\n" if left_out else "", "dim")
 
 

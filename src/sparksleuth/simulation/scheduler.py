@@ -139,6 +139,12 @@ def _place(
 ) -> tuple[int, float]:
     """Launch bundles until another stage arrives. Returns the next one to launch and the latest end."""
     holds, reaches = tasks
+    if until == closes[-1] == math.inf and len(holds) - first > len(
+        free
+    ):  # nothing can interrupt these waves
+        free[:] = [max(time, now) for time in free]
+        rest = zip(holds[first:], reaches[first:], strict=True)
+        return len(holds), max([heapreplace(free, free[0] + hold) + reach for hold, reach in rest])
     end = 0.0
     for number in range(first, len(holds)):
         start = free[0] if free[0] > now else now

@@ -56,7 +56,7 @@ class Timeline:
     def busy_ms(self) -> Floats:
         """For each stage, the most time in which any of its tasks can have run."""
         usage = self.run.usage
-        return np.minimum(self._task_ms, usage.stage_ends - usage.stage_starts)
+        return np.asarray(np.minimum(self._task_ms, usage.stage_ends - usage.stage_starts), np.float64)
 
     @cached_property
     def _task_ms(self) -> Floats:

@@ -13,11 +13,12 @@ from sparksleuth.fleet.job_names import job_name
 from sparksleuth.fleet.scanning.listing import Log
 from sparksleuth.fleet.store.parquet import arrow_schema
 from sparksleuth.fleet.store.schema import TABLES, TEXT
-from sparksleuth.masking import mask_text, printable
+from sparksleuth.masking import clean
 from sparksleuth.model.run import Run
 from sparksleuth.model.task_layout import SUCCEEDED
 from sparksleuth.report.builder import summarize
-from sparksleuth.report.history import QUANTILES, history_tables, query_rows
+from sparksleuth.report.history import history_tables, query_rows
+from sparksleuth.report.history_stages import QUANTILES
 from sparksleuth.report.verdict import build_verdict
 from sparksleuth.units import GIB, HOUR_MS
 
@@ -99,7 +100,7 @@ def _shown(text: str) -> str:
 
 @lru_cache(maxsize=2048)
 def _masked(text: str) -> str:
-    return mask_text(printable(text))[:MAX_TEXT_CHARS]
+    return clean(text)[:MAX_TEXT_CHARS]
 
 
 def _run_row(checks: Checks) -> Row:

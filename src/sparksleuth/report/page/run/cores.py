@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from sparksleuth.model.intervals import integral, levels
 from sparksleuth.model.run import Run
 from sparksleuth.model.tasks import Floats, Ints
 from sparksleuth.report.page.run.stages import LOCALITIES, locality_names
@@ -27,7 +26,8 @@ def core_charts(run: Run) -> tuple[Chart, Chart] | None:
     times = np.linspace(0, span, min(BUCKETS, span) + 1)
 
     def mean(starts: Ints, ends: Ints, weights: Ints) -> Floats:
-        return np.diff(integral(*levels(starts, ends, weights), times + run.first_ms)) / np.diff(times)
+        begun, ended = (_bucket_means(each - run.first_ms, weights, times) for each in (starts, ends))
+        return np.maximum(0.0, begun - ended)
 
     def series(label: str, values: Floats, tone: Tone) -> Series:
         return Series(label, [*values.round(2).tolist(), round(float(values[-1]), 2)], tone, "stack")
@@ -57,6 +57,15 @@ def core_charts(run: Run) -> tuple[Chart, Chart] | None:
             "Busy cores by locality", [series(n, parts[n] * scale, _TONES.get(n, "good")) for n in ordered]
         ),
     )
+
+
+def _bucket_means(moments: Ints, weights: Ints, times: Floats) -> Floats:
+    """Between each two of the evenly spaced `times`, the mean of the weight whose moment has come."""
+    count = len(times) - 1
+    places = np.clip(moments * (count / times[-1]), 0, count)
+    buckets = places.astype(np.int64)
+    not_yet = np.bincount(buckets, weights * (places - buckets), count + 1)
+    return np.asarray((np.bincount(buckets, weights, count + 1).cumsum() - not_yet)[:count], np.float64)
 
 
 def _task_windows(run: Run) -> tuple[Ints, Ints, Ints]:

@@ -6,11 +6,9 @@ from msgspec.structs import astuple
 from sparksleuth.advice.scaling import can_predict, predict
 from sparksleuth.model.run import Run
 from sparksleuth.report.page.widgets import Chart, Column, Series, Table, Widget
+from sparksleuth.simulation.replay import QUICK_SAMPLE
 
 MOST_TIMES = 5
-REPLAYED_BLOCKS = (
-    100  # groups of overlapping stages that stand for a run with more; `whatif` takes ten times that
-)
 
 
 class Option(Struct, rename="camel"):
@@ -42,7 +40,7 @@ class Scaling(Struct):
 def scaling(run: Run) -> Scaling | None:
     if not can_predict(run):
         return None
-    prediction = predict(run, sample=REPLAYED_BLOCKS)
+    prediction = predict(run, sample=QUICK_SAMPLE)
     own = next(point for point in prediction.curve if point.cores == prediction.observed["cores"])
     options = [
         Option(

@@ -5,7 +5,7 @@ from msgspec import Struct
 
 from sparksleuth.model.profiles import percentiles, winning_attempts
 from sparksleuth.model.run import Run
-from sparksleuth.model.tasks import Floats, Ints, Tasks, group_bounds
+from sparksleuth.model.tasks import Floats, Ints, Tasks, group_bounds, reduce_groups
 
 SAMPLED_TASKS = 20_000  # in the whole page
 FEWEST, MOST = 3, 600  # of one stage
@@ -55,9 +55,9 @@ def spreads(run: Run) -> list[Spread]:
     owner, found = tasks.stage, []
     bounds = group_bounds(owner, len(run.stages))
     for name, (label, unit) in METRICS.items():
-        values = np.clip(getattr(tasks, name), 0, _LARGEST)
-        if name == "duration_ms" or values.any():
-            totals = np.diff(np.append(0, np.cumsum(values))[bounds])
+        if (values := getattr(tasks, name)).any() or name == "duration_ms":
+            values = np.clip(values, 0, _LARGEST)
+            totals = reduce_groups(np.add, values, bounds)
             found.append(Spread(label, unit, *percentiles(owner, values, bounds), totals.tolist()))
     return found
 
