@@ -8,7 +8,7 @@ from sparksleuth.triage.reading.entries import CONTAINER, Entry
 from sparksleuth.triage.reading.layouts import parse_line
 from sparksleuth.triage.reading.markers import ROUTINE, Mark
 from sparksleuth.triage.reading.phrases import Phrase, matcher
-from sparksleuth.triage.reading.records import EXCEPTION, FRAME, QUOTE, SHELL_REPORT
+from sparksleuth.triage.reading.records import EXCEPTION, FRAME, QUOTE, SHELL_REPORT, TRIES_AGAIN
 from sparksleuth.triage.signatures import Signature
 
 _TASK = re.compile(r"(?:Lost|in|Finished) task (\d{1,9})\.(\d{1,4}) in stage (\d{1,9})")
@@ -66,7 +66,8 @@ def interpret(entry: Entry) -> Entry:
                 matches.append((meaning, position, phrase))
     exceptions = list(EXCEPTION.finditer(said)) if _THROWN.search(said) else []
     entry.has_exception = bool(exceptions)
-    if exceptions and entry.level in ("", "INFO") and entry.reaches_main and QUOTE not in said:
+    is_printed = not entry.level or (entry.level == "INFO" and not TRIES_AGAIN.search(entry.lines[0]))
+    if exceptions and is_printed and entry.reaches_main and QUOTE not in said:
         entry.marks.add(Mark.TRACEBACK)  # a launcher caught it, printed it and exited
     if not entry.level and _ERROR_CLASS.search(said):
         entry.marks.add(Mark.TRACEBACK)  # all that spark-sql prints of a failed statement

@@ -28,6 +28,8 @@ SHELL_REPORT = re.compile(
     r"(?m)Killed$|\S+: line \d+: +\d+ (?:Killed|Segmentation fault|Aborted|Bus error) +(?:\(core dumped\) +)?"
     r"\S*(?:spark-submit|spark-sql|pyspark|python[\d.]*)\b"
 )
+# An INFO line with these words is logged together with the exception under it.
+TRIES_AGAIN = re.compile(r"(?i)while invoking|, retrying|will retry|ignoring")
 _OPENER = re.compile(
     r"(?:\[Stage [^\]]{0,200}\] *)*(?:Exception in thread |Fatal Python error|Error in query"
     r"|Exception ignored in"
@@ -207,6 +209,6 @@ def _starts_record(line: Line, above: Line) -> bool:
     if not EXCEPTION.match(text):  # or a handler prints it, after words of its own
         return above.level == "INFO" and bool(_PRINTED_BY_A_HANDLER.match(text))
     if above.level:
-        return above.level == "INFO"
+        return above.level == "INFO" and not TRIES_AGAIN.search(above.text)
     is_printed = not above.text.startswith((" ", "\t")) and not re.search("Exception|Error", above.text)
     return is_printed and bool(_JVM_PACKAGE.match(text))

@@ -12,10 +12,11 @@ _GIVES_UP = re.compile(r"(?i)fail|abort|giving up|\bexit|fatal|critical|terminat
 _VERDICTS = {Mark.FAILED, Mark.SUCCEEDED, Mark.YARN_SUCCEEDED}
 # Spark's own threads log errors that no job ever sees.
 _BACKGROUND = re.compile(
-    r"\b(?:Transport\w+|RetryingBlock\w+|OneForOne\w+|ShuffleBlockFetcherIterator|Inbox|Dispatcher|Utils|ContextCleaner|Worker|Master"
-    r"|AsyncEventQueue|ShutdownHookManager|ExecutorPods\w+|BlockManager\w*|DiskBlock\w+|CodeGenerator|Shell|\w*Scheduler\w*|NettyRpcEnv"
-    r"|DFSClient|DataStreamer|LeaseRenewer|ClientCnxn|NetworkClient|YarnAllocator|\w*Heartbeat\w*"
-    r"|RetryingHMSHandler|ObjectStore|\w*Metrics\w*|\w*Reporter|\w*Listener\w*)\b(?::| +-| \(|\]|\t| \w+=)"
+    r"\b(?:Transport\w+|RetryingBlock\w+|OneForOne\w+|ShuffleBlockFetcherIterator|Inbox|Dispatcher|Utils"
+    r"|ContextCleaner|Worker|Master|AsyncEventQueue|ShutdownHookManager|ExecutorPods\w+|BlockManager\w*"
+    r"|DiskBlock\w+|CodeGenerator|Shell|\w*Scheduler\w*|NettyRpcEnv|DFSClient|DataStreamer|LeaseRenewer"
+    r"|ClientCnxn|NetworkClient|YarnAllocator|\w*Heartbeat\w*|RetryingHMSHandler|ObjectStore|\w*Metrics\w*"
+    r"|\w*Reporter|\w*Sink|\w*Listener\w*)\b(?::| +-| \(|\]|\t| \w+=)"
     r'|^Exception in thread "'
 )
 
@@ -94,11 +95,16 @@ def last_complaints(timeline: Timeline, stop: Entry) -> list[Entry]:
     work = max((e.order for e in entries if e.marks & {Mark.JOB_FINISHED, Mark.DRIVER_START}), default=0)
 
     def complains(entry: Entry) -> bool:
-        if entry.harmless or entry.is_task_failure or (entry.has_exception and entry.level == "WARN"):
+        if (
+            entry.harmless
+            or entry.is_task_failure
+            or (entry.has_exception and entry.level in ("WARN", "INFO"))
+        ):
             return False
         if entry.complains and entry.level in ("", "INFO"):
             return not entry.is_of_a_side_thread and not _BACKGROUND.search(entry.lines[entry.hit])
-        is_own = timeline.standing[entry] is Standing.LIVE and not is_background(entry)
+        # After the stop Spark's threads log errors of their own; a line without a clock is a script's.
+        is_own = (timeline.standing[entry] is Standing.LIVE or not entry.stamp) and not is_background(entry)
         return is_own and (
             entry.complains or (entry.level in ("ERROR", "FATAL") and bool(_GIVES_UP.search(entry.lines[0])))
         )

@@ -179,7 +179,9 @@ def _without_an_ending(timeline: Timeline, said: Outcome) -> Verdict:
     has_run = jobs or any(Mark.DRIVER_START in entry.marks for entry in entries)
     if stop and has_run and (not in_a_job or only_cancelled_its_own_job(timeline)):
         if complaints := last_complaints(timeline, stop):
-            return Verdict(timeline, "unknown", complaints[-1:])
+            return Verdict(
+                timeline, "unknown", complaints[-1:], min(SUGGESTED, _confidence(timeline, complaints[-1:]))
+            )
         return Verdict(timeline, "succeeded", confidence=INDIRECT, proof=[*jobs[-1:], stop])
     errors = [e for e in timeline.having(Standing.LIVE) if (e.is_error or e.complains) and not e.signature]
     return Verdict(timeline, "unknown", errors[-1:])
