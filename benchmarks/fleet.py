@@ -23,7 +23,7 @@ from urllib.request import ProxyHandler, build_opener
 import psutil
 import zstandard
 
-from sparksleuth.eventlog.reader import usable_cores
+from sparksleuth.cores import usable_cores
 from sparksleuth.sources.codecs import read_blocks
 from sparksleuth.sources.local import locate
 from tests.support.history_server import history_server

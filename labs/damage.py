@@ -46,11 +46,10 @@ def outcome(content):
         return refusal.exit_status, None
     msgspec.json.encode(analysis.report)
     run = analysis.run
-    return analysis.exit_status, (
-        len(run.tasks),
-        sum(stage.finished for stage in run.stages),
-        len(run.ended_jobs),
-    )
+    finished = [stage.id for stage in run.stages if stage.finished]
+    # Spark itself can stop before it logs its last job's end. The job's last stage then tells how it went.
+    decided = [job for job in run.jobs if job.end_line or max(job.stage_ids, default=None) in finished]
+    return analysis.exit_status, (len(run.tasks), len(finished), len(decided))
 
 
 def main(folder, trials=10_000):

@@ -6,7 +6,7 @@ import pytest
 
 import sparksleuth
 from sparksleuth.report.history import history_tables
-from tests.support.logs import SUCCESS, Log, error
+from tests.support.logs import SUCCESS, Log, error, load_bytes
 
 BUDGETS = sparksleuth.Budgets(
     max_runtime_ms=1e6, max_spill_gb=1, max_skew_ratio=50, max_failed_task_rate_pct=5, min_efficiency_pct=1
@@ -57,3 +57,52 @@ def test_a_stage_that_a_later_job_lists_again_keeps_its_figures_for_the_findings
     (shown,) = history_tables(run)["stages"]
     assert (shown["status"], shown["executorRunTime"]) == ("SKIPPED", 0)  # as the History Server has it
     assert (run.totals.run_ms, run.damage) == (80_000, [])
+
+
+DRIVEN = {"spark.driver.port": "7078"}
+
+
+def without_task(log, id, kinds=("TaskStart", "TaskEnd")):
+    log.events = [
+        event
+        for event in log.events
+        if not (event["Event"].endswith(kinds) and event["Task Info"]["Task ID"] == id)
+    ]
+    return log
+
+
+def retried():
+    return Log(DRIVEN).stage([1, 1, 2], index=[0, 1, 1], end=[SUCCESS, error(), SUCCESS]).end()
+
+
+def test_a_failed_attempt_that_lost_its_start_and_its_end_is_noticed():
+    assert retried().load().damage == []
+    assert without_task(retried(), 1).load().damage == ["the log lacks at least 1 dropped event"]
+
+
+def test_a_lost_start_does_not_hide_a_lost_end():
+    log = without_task(without_task(retried(), 1, "TaskEnd"), 0, "TaskStart")
+    assert log.load().gaps.missing_task_ends == {0: 1}
+
+
+def test_a_lost_job_end_is_noticed_unless_spark_may_have_stopped_first():
+    assert lacking("JobEnd", Log().stage().stage().end()).exit_status == 3
+    assert lacking("JobEnd", Log().stage().end()).exit_status == 0
+
+
+@pytest.mark.parametrize("kind", [b"TaskEnd", b"JobEnd", b"StageSubmitted"])
+def test_an_event_whose_name_is_damaged_is_counted(kind):
+    assert load_bytes(retried().text().replace(kind, kind + b"d", 1)).gaps.skipped_lines == 1
+
+
+def test_no_lost_newline_goes_unnoticed():
+    lines = retried().text().splitlines(keepends=True)
+    for place in range(len(lines) - 1):
+        text = b"".join([*lines[:place], lines[place].rstrip(), *lines[place + 1 :]])
+        assert load_bytes(text).damage, place
+
+
+def test_a_last_stage_that_is_lost_whole_is_noticed():
+    log = Log(DRIVEN).stage().stage().end()
+    log.events = [event for event in log.events if event.get("Stage Info", event).get("Stage ID") != 1]
+    assert log.load().damage == ["the log lacks at least 1 dropped event"]

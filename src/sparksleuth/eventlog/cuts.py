@@ -2,6 +2,7 @@
 
 Each mark has a bare quote, so it cannot match inside a string. A cut expects Spark's order of keys: in
 any other it takes nothing that is read, or leaves a line that does not decode and is then read whole.
+And it ends at the first mark, so that it takes no event whose newline was lost.
 A line is a `Str`: a view of its block, whose slices copy nothing and whose searches use SIMD.
 """
 
@@ -19,7 +20,6 @@ _USUAL_FLAGS, _METRICS = b',"Failed":false,"Killed":false' + _ACCUMULABLES, b'},
 _BLANK_PEAKS = re.compile(rb'\]\},"Task Executor Metrics":\{(?:"\w+":0,)*+"\w+":0\},"Task Metrics":')
 _PUSH = re.compile(rb',"Remote Requests Duration":0,"Push Based Shuffle":\{[^{}]*\}')
 _NOWHERE = b"\n"
-_TAIL_BYTES = 3000  # what follows a task's accumulables
 _joined = b"".join
 
 
@@ -37,8 +37,9 @@ class TaskEndCut:
         kept: list[Str | bytes] = []
         blank_peaks, blank_push = self._zeros
         for line in lines:
-            flags, peaks = line.find(_USUAL_FLAGS), line.rfind(blank_peaks, -_TAIL_BYTES)
-            if not 0 < flags < peaks:
+            flags = line.find(_USUAL_FLAGS)
+            peaks = line.find(b"]", flags)
+            if flags < 0 or not line.startswith(blank_peaks, peaks):
                 kept += self._with_peaks(line)
                 blank_peaks, blank_push = self._zeros
             elif (push := line.rfind(blank_push, metrics := peaks + len(blank_peaks))) > 0:
@@ -48,8 +49,9 @@ class TaskEndCut:
         return _joined(kept)
 
     def _with_peaks(self, line: Str) -> tuple[Str, ...]:
-        start, end = line.find(_ACCUMULABLES), line.rfind(b"]", 0, line.rfind(_METRICS) + 1)
-        if not 0 < start < end or not line.startswith(b']},"Task ', end):
+        start = line.find(_ACCUMULABLES)
+        end = line.find(b']},"Task ', start)
+        if not 0 < start < end or line[start:end].contains(b'"Task '):
             return (line,)
         if blank := _BLANK_PEAKS.match(line, end):
             push = _PUSH.search(line, end)
@@ -69,14 +71,14 @@ def _job_start(line: Str) -> Str | bytes:
 
 def _stage_submitted(line: Str) -> bytes:
     properties = line.find(b'},"Properties":{')
-    if properties < 0 or not ends_with(line, b"}}"):
+    if properties < 0 or not ends_with(line, b"}}") or line[properties:].contains(b'{"Event":'):
         return _joined(_with_notable_rdds(line))
     return _joined([*_with_notable_rdds(line[:properties]), b"}}"])
 
 
 def _stage_completed(line: Str) -> bytes:
     """Task metrics come last among the accumulables, and the task ends give them exactly."""
-    start, end = line.find(_INTERNAL), line.rfind(b'Values":true}],"Resource Profile Id":')
+    start, end = line.find(_INTERNAL), line.find(b'Values":true}],"Resource Profile Id":')
     if not 0 < start < end or (last := line[start:end]).count(_INTERNAL) != last.count(b'"Name":'):
         return _joined(_with_notable_rdds(line))
     return _joined([*_with_notable_rdds(line[:start]), line[end + len(b'Values":true') :]])
@@ -91,7 +93,7 @@ def _with_notable_rdds(line: Str) -> tuple[Str, ...]:
 
 
 def _execution_start(line: Str) -> Str | bytes:
-    start, end = line.find(_DESCRIPTION), line.rfind(b']},"time":')
+    start, end = line.find(_DESCRIPTION), line.find(b']},"time":')
     if 0 < start < end and line.startswith(_PLAN, line.find(b'","', start) + 1):
         return _joined([line[:start], line[end + 2 :]])
     return line

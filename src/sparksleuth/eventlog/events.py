@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct, defstruct, field, msgpack
+from msgspec import Meta, Raw, Struct, defstruct, field, msgpack
 
 from sparksleuth.model.conf import DEFAULTS, MAX_CORES
 from sparksleuth.model.records import ListedStage
@@ -40,6 +40,10 @@ class SqlEvent(Event, rename="camel", tag=lambda name: f"{_SQL}{name}"):
 
 class AnyEvent(Record):
     event: str
+    # Only events that are read have these: under an unknown name, they show that the name is damaged.
+    task_end_reason: Raw = Raw()
+    job_result: Raw = Raw()
+    stage_info: Raw = Raw()
 
 
 class LogStart(Event):

@@ -3,10 +3,20 @@
 import numpy as np
 
 from sparksleuth.model.run import Run
-from sparksleuth.model.tasks import group_bounds
+from sparksleuth.model.tasks import distinct, group_bounds, reduce_groups
+
+MAX_ID_GAP = 10_000  # a larger leap is a log that was put together from several
+AT_ONCE_MS = 100
 
 
-def missing_task_ends(run: Run) -> dict[int, int]:
+def note_gaps(run: Run) -> None:
+    gaps = run.gaps
+    gaps.missing_task_ends, gaps.repeated_task_ends = _missing_task_ends(run), _repeated_task_ends(run)
+    unexplained_tasks = max(0, _skipped_task_ids(run) - sum(gaps.missing_task_ends.values()))
+    gaps.missing_events += _missing_stage_events(run) + _missing_job_ends(run) + unexplained_tasks
+
+
+def _missing_task_ends(run: Run) -> dict[int, int]:
     """By stage id: a stage that succeeded has a successful end for each of its tasks."""
     needed: dict[int, int] = {}
     seen: dict[int, int] = {}
@@ -25,28 +35,64 @@ def _started_and_never_ended(run: Run) -> dict[int, int]:
     """This finds the dropped end of a failed attempt. Only a copy, or a stage's rerun, may outlive it."""
     if run.conf.is_on("spark.speculation") or run.tasks.speculative.any():
         return {}
-    started = np.diff(group_bounds(run.launches.stage, len(run.stages))).tolist()
-    return {
-        stage.id: count - stage.totals.tasks
-        for stage, count in zip(run.stages, started, strict=True)
-        if count > stage.totals.tasks
-        and stage.finished
-        and stage.failure_reason is None
-        and not stage.attempt
-    }
+    starts, ends = (group_bounds(table.stage, len(run.stages)) for table in (run.launches, run.tasks))
+    # Where the sums of the ids agree, the ids do.
+    started = reduce_groups(np.add, run.launches.task_id + 1, starts)
+    ended = reduce_groups(np.add, run.tasks.task_id + 1, ends)
+    missing = {}
+    for place in np.flatnonzero((started != ended) & (starts[1:] > starts[:-1])).tolist():
+        stage = run.stages[place]
+        if stage.finished and stage.failure_reason is None and not stage.attempt:
+            ids = set(run.launches.task_id[starts[place] : starts[place + 1]].tolist())
+            if unended := ids.difference(run.tasks.task_id[ends[place] : ends[place + 1]].tolist()):
+                missing[stage.id] = len(unended)
+    return missing
 
 
-def missing_stage_events(run: Run) -> int:
+def _skipped_task_ids(run: Run) -> int:
+    """A driver numbers its tasks from 0 on. This finds one that has lost both its start and its end."""
+    if not _is_as_a_driver_wrote_it(run):
+        return 0
+    ids = run.launches.task_id
+    if len(ids) < len(run.tasks):
+        ids = np.append(ids, run.tasks.task_id)
+    skipped = np.diff(distinct(ids), prepend=-1) - 1
+    never_sent = sum("Failed to serialize task" in (stage.failure_reason or "") for stage in run.stages)
+    return int(skipped[(skipped > 0) & (skipped < MAX_ID_GAP)].sum()) - never_sent
+
+
+def _missing_job_ends(run: Run) -> int:
+    """A job ends with its last stage. Only the last job may lack its end, if that stage succeeded."""
+    last_line = max((job.start_line for job in run.jobs), default=0)
+    unended = [job for job in run.jobs if job.end_line is None and job.stage_ids]
+    last_attempts = {stage.id: stage for stage in run.stages} if unended and run.complete else {}
+    return sum(
+        stage.completed_line is not None and (stage.failed or stage.completed_line < last_line)
+        for job in unended
+        if (stage := last_attempts.get(max(job.stage_ids)))
+    )
+
+
+def _missing_stage_events(run: Run) -> int:
     """Stages whose tasks are logged without them, and final stages that a successful job lacks."""
     unannounced = sum(stage.submitted_line is None and not stage.finished for stage in run.stages)
-    finished = {stage.id for stage in run.stages if stage.finished}
-    started = {stage.id for stage in run.stages if stage.submitted_line is not None}
-    # A job may find its last stage's output already there, and then runs nothing.
-    last_stages = {max(job.stage_ids) for job in run.jobs if job.status == "SUCCEEDED" and job.stage_ids}
-    return unannounced + len((last_stages & started) - finished)
+    seen, finished = {stage.id for stage in run.stages}, {stage.id for stage in run.stages if stage.finished}
+    lacking = {
+        last
+        for job in run.jobs
+        if job.stage_ids and (last := max(job.stage_ids)) not in finished and job.status == "SUCCEEDED"
+        # A job may find its last stage's output already there, and then ends at once.
+        if last in seen or (_is_as_a_driver_wrote_it(run) and (job.duration_ms or 0) > AT_ONCE_MS)
+    }
+    return unannounced + len(lacking)
 
 
-def repeated_task_ends(run: Run) -> int:
+def _is_as_a_driver_wrote_it(run: Run) -> bool:
+    """A log that a program has made up or compacted keeps fewer of Spark's rules."""
+    return "spark.driver.port" in run.conf.values and not run.gaps.compacted
+
+
+def _repeated_task_ends(run: Run) -> int:
     """Text that was copied twice would count its tasks twice."""
     repeats = 0
     for stage in run.stages:

@@ -3,10 +3,10 @@
 Imports wait inside the functions, so that workers are already scanning while NumPy loads here.
 """
 
-import os
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
+from sparksleuth.cores import usable_cores
 from sparksleuth.errors import InputError
 from sparksleuth.eventlog.pool import scanning
 from sparksleuth.sources.codecs import is_plain_file, read_blocks
@@ -31,10 +31,6 @@ def read_run(log: LogFiles, progress: Progress | None = None, workers: int | Non
             return _fold(log, batches, progress)
     except (InputError, OSError) as error:
         raise InputError(f"Cannot read {log.name}: {str(error).rstrip('.')}.") from error
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _worker_count(log: LogFiles) -> int:

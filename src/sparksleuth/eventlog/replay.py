@@ -11,7 +11,7 @@ import numpy as np
 from sparksleuth.errors import InputError
 from sparksleuth.eventlog import events
 from sparksleuth.eventlog.columns import TaskColumns, split_stage_key, stage_key
-from sparksleuth.eventlog.gaps import missing_stage_events, missing_task_ends, repeated_task_ends
+from sparksleuth.eventlog.gaps import note_gaps
 from sparksleuth.eventlog.queries import Queries
 from sparksleuth.eventlog.scanner import Batch
 from sparksleuth.eventlog.storage import Storage
@@ -119,11 +119,8 @@ class Replay:
         if damaged := self._queries.damaged_lines:
             self._skipped(len(damaged), min(damaged))
         run.gaps.compacted = compacted
-        run.gaps.missing_task_ends = missing_task_ends(run)
-        run.gaps.repeated_task_ends = repeated_task_ends(run)
-        run.gaps.missing_events += (
-            missing_stage_events(run) + max(self._rollovers, default=-1) + 1 - len(self._rollovers)
-        )
+        run.gaps.missing_events += max(self._rollovers, default=-1) + 1 - len(self._rollovers)
+        note_gaps(run)
         return run
 
     def _skipped(self, count: int, line: int) -> None:

@@ -185,9 +185,10 @@ class _Scanner:
     def _take_line(self, number: int, line: bytes) -> None:
         """The long way."""
         named = decode(_ANY_EVENT, line)
-        if named and named.event not in _DECODERS:
+        decoder = named and _DECODERS.get(named.event)
+        if named and not (decoder or named.task_end_reason or named.job_result or named.stage_info):
             return
-        event = named and decode(_DECODERS[named.event], line)
+        event = decoder and decode(decoder, line)
         try:
             if isinstance(event, events.TaskStart | events.TaskEnd):
                 self._take_task(number, event)
