@@ -13,7 +13,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from sparksleuth import __version__
-from sparksleuth.cli.output import warn
+from sparksleuth.cli.output import refuse_overwriting_input, warn
 from sparksleuth.cli.process import as_process, stopped_by
 from sparksleuth.errors import SparksleuthError, UsageError
 
@@ -80,6 +80,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         args = build_parser(arguments[:1]).parse_args(arguments)
+        refuse_overwriting_input(args)
         status: int = args.run(args)
     except SystemExit as stop:  # argparse has printed the help
         return stop.code if isinstance(stop.code, int) else INTERNAL_ERROR

@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING, TextIO
 
 import msgspec
 
-from sparksleuth.errors import OutputError
+from sparksleuth.errors import OutputError, UsageError
 from sparksleuth.files import write_whole
-from sparksleuth.masking import mask_text, printable
+from sparksleuth.masking import clean
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
+
+_INPUTS = ("log", "logs", "baseline", "candidate", "paths", "source", "thresholds", "budgets")
 
 
 def add_output_flags(parser: argparse.ArgumentParser, formats: Sequence[str] = ("text", "json")) -> None:
@@ -33,6 +35,15 @@ def _output_path(text: str) -> Path | None:
     if path.is_dir() or not path.parent.is_dir():
         raise argparse.ArgumentTypeError(f"{text} must name a file in a folder that exists")
     return path
+
+
+def refuse_overwriting_input(args: argparse.Namespace) -> None:
+    out = getattr(args, "out", None)
+    if out and out.is_file():
+        for given in (getattr(args, name, None) for name in _INPUTS):
+            for name in filter(None, given if isinstance(given, list) else [given]):
+                if os.path.isfile(name) and out.samefile(name):  # noqa: PTH113 - Path's can raise
+                    raise UsageError("--out names one of the input files, which it would overwrite.")
 
 
 def chosen_format(args: argparse.Namespace) -> str:
@@ -86,7 +97,7 @@ def emit_view(view: "RenderableType", out: Path | None = None) -> None:
 def warn(message: str) -> None:
     """A stderr that is full or has no reader changes neither the result nor the exit status."""
     try:
-        print(mask_text(printable(message)), file=sys.stderr, flush=True)
+        print(clean(message), file=sys.stderr, flush=True)
     except OSError:
         _discard(sys.stderr)
 

@@ -14,7 +14,7 @@ from sparksleuth.compare.budgets import BudgetResult
 from sparksleuth.compare.document import Comparison
 from sparksleuth.errors import SparksleuthError, UsageError
 from sparksleuth.files import whole_file
-from sparksleuth.masking import mask_text, printable
+from sparksleuth.masking import clean, mask_text
 from sparksleuth.report.document import Report
 from sparksleuth.runs.analysis import checks_of, read_thresholds, redactor_of
 from sparksleuth.runs.comparison import RunComparison
@@ -59,7 +59,7 @@ def judge_candidates(request: Request, baseline: Log, out: Path | None) -> int:
         except UsageError:  # it would fail every candidate alike
             raise
         except SparksleuthError as error:
-            return Line(label, "error", error.exit_status, mask_text(printable(str(error))))
+            return Line(label, "error", error.exit_status, clean(str(error)))
         except Exception as error:
             if os.environ.get("SPARKSLEUTH_TRACEBACK"):
                 raise

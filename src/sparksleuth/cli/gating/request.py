@@ -5,7 +5,6 @@ workers are already busy.
 """
 
 import argparse
-import os
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import sparksleuth
@@ -119,10 +118,6 @@ class Request:
         inputs = [log.name for log in (*self.candidates, self.baseline) if log and not log.server]
         if inputs.count("-") > 1:
             raise UsageError("Only one log can come from stdin.")
-        if "out" in given and given["out"].is_file():
-            for name in filter(None, (*inputs, given.get("thresholds"), given.get("budgets"))):
-                if os.path.isfile(name) and given["out"].samefile(name):  # noqa: PTH113 - Path's can raise
-                    raise UsageError("--out names one of the input files, which it would overwrite.")
 
     def result(self) -> "Analysis | RunComparison":
         """Of the first candidate."""
