@@ -71,17 +71,12 @@ def gh(*arguments):
 
 def server(*arguments):
     """`sparksleuth` with arguments that make it serve HTTP: it runs until a real client has had an answer."""
-    from tests.support.mcp import over_http
+    from tests.support.mcp import announced_url, over_http
 
     command = [sys.executable, "-m", "sparksleuth", *arguments]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
-            said = ""
-            while not (found := re.search(r"Serving MCP at (http://127\.0\.0\.1:\S+)", said)):
-                line = process.stderr.readline()
-                assert line, said
-                said += line
-            with over_http(found[1], os.environ.get("AGENT_TOKEN")) as agent:
+            with over_http(announced_url(process), os.environ.get("AGENT_TOKEN")) as agent:
                 assert "diagnose_run" in agent.tools()
         finally:
             process.terminate()

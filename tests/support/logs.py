@@ -3,6 +3,7 @@
 import heapq
 import json
 import tempfile
+from collections import defaultdict
 from itertools import count
 from pathlib import Path
 
@@ -151,7 +152,7 @@ class Log:
             for core in range(self.cores)
             for executor in self.executors
         ]
-        timed = []
+        timed, attempts = [], defaultdict(count)
         for row, (seconds, task) in enumerate(zip(task_s, tasks, strict=True)):
             launch, core, executor = free[0]
             finish = launch + round(seconds * 1000)
@@ -160,7 +161,7 @@ class Log:
                 "executor": executor,
                 **task,
                 "index": indexes[row],
-                "attempt": indexes[:row].count(indexes[row]),
+                "attempt": next(attempts[indexes[row]]),
             }
             start, end = self._task(id, launch, finish, **placed)
             timed += (launch, "TaskStart", start), (finish, "TaskEnd", end)

@@ -105,6 +105,16 @@ def app_in_thread(app):
             own_listeners.intersection_update(before)  # a later test may be given the same port
 
 
+def announced_url(process):
+    """Wait until a server says on its stderr, a pipe of text, where it listens."""
+    said = ""
+    while not (found := re.search(r"Serving MCP at (\S+)", said)):
+        line = process.stderr.readline()
+        assert line, said
+        said += line
+    return found[1]
+
+
 @contextmanager
 def http_process(*flags, env=None):
     """`sparksleuth mcp --http` on a free port; yields the process, with its `url`."""
@@ -113,12 +123,7 @@ def http_process(*flags, env=None):
         command, env={**os.environ, **(env or {})}, stderr=subprocess.PIPE, text=True
     ) as process:
         try:
-            said = ""
-            while not (found := re.search(r"Serving MCP at (\S+)", said)):
-                line = process.stderr.readline()
-                assert line, said
-                said += line
-            process.url = found[1]
+            process.url = announced_url(process)
             threading.Thread(target=process.stderr.read, daemon=True).start()
             yield process
         finally:
