@@ -194,11 +194,17 @@ def test_what_the_command_line_refuses_is_otherwise_inconclusive():
             unknown.refuse_unknown()
 
 
-def test_without_a_second_run_or_a_ready_comparison():
-    base, cand = (sparksleuth.analyze(job(seconds).end().load()).checks for seconds in (10, 20))
+def test_a_stage_that_the_baseline_cannot_measure_is_no_pass():
+    base = job(10, 10).end()
+    base.events.remove([event for event in base.events if event["Event"].endswith("TaskEnd")][-1])
+    (result,) = judged(base.load(), job(10, 99), stage_regression={"executorRunTime": 10})
+    assert result.status == "inconclusive" and "the baseline's log lacks some tasks" in result.detail
+
+
+def test_without_a_second_run():
+    cand = sparksleuth.analyze(job().end().load()).checks
     budgets = Budgets(fail_on_introduced="critical", **EVERY_KIND)
     assert statuses(evaluate_budgets(cand, budgets)) == ["inconclusive"] * 3
-    assert evaluate_budgets(cand, budgets, base) == compare_runs(base, cand, budgets=budgets).budgets
 
 
 @pytest.mark.parametrize(

@@ -15,12 +15,12 @@ def evaluate_budgets(
     baseline: Checks | None = None,
     comparison: "Comparison | None" = None,
 ) -> list[BudgetResult]:
-    """Stage budgets read the pairs of `comparison`; without one, the runs are aligned with no patterns."""
+    """Budgets against a baseline need `comparison` too, with its stage pairs."""
     results = absolute_results(candidate, budgets)
-    if budgets.needs_baseline:
-        results += (
-            _against_baseline(candidate, budgets, baseline, comparison) if baseline else _unjudged(budgets)
-        )
+    if budgets.needs_baseline and baseline and comparison:
+        results += _against_baseline(candidate, budgets, baseline, comparison)
+    else:
+        results += _unjudged(budgets)
     return results + run_complete(candidate, baseline)
 
 
@@ -32,35 +32,23 @@ def _unjudged(budgets: Budgets) -> list[BudgetResult]:
 
 
 def _against_baseline(
-    candidate: Checks, budgets: Budgets, baseline: Checks, comparison: "Comparison | None"
+    candidate: Checks, budgets: Budgets, baseline: Checks, comparison: "Comparison"
 ) -> list[BudgetResult]:
     # One run's analysis needs none of these, and start-up is half its time.
-    from sparksleuth.compare.alignment import align
-    from sparksleuth.compare.comparison import stage_pairs
-    from sparksleuth.compare.finding_changes import finding_changes
-    from sparksleuth.compare.options import Patterns
     from sparksleuth.compare.regressions import introduced_findings, run_regression, stage_regression
 
-    base, cand, band = baseline.run, candidate.run, budgets.fail_on_introduced
+    base, cand, pairs = baseline.run, candidate.run, comparison.stage_pairs or []
     results = [
         BudgetResult("max-regression", *run_regression(baseline, candidate, key, limit), key)
         for key, limit in budgets.run_limits.items()
     ]
-    if not budgets.stage_limits and band is None:
-        return results
-    if comparison and isinstance(comparison.stage_pairs, list):
-        pairs, findings = comparison.stage_pairs, comparison.findings
-    else:
-        alignment = align(base, cand, Patterns((), "path"))
-        pairs = stage_pairs(base, cand, alignment)
-        findings = finding_changes(baseline.findings, candidate.findings, alignment)
     results += [
         BudgetResult(
             "max-stage-regression", *stage_regression(base, cand, pairs, budgets.qualities, key, limit), key
         )
         for key, limit in budgets.stage_limits.items()
     ]
-    if band is not None:
-        judged = introduced_findings(baseline, candidate, findings, band)
+    if budgets.fail_on_introduced is not None:
+        judged = introduced_findings(baseline, candidate, comparison.findings, budgets.fail_on_introduced)
         results.append(BudgetResult("fail-on-introduced", *judged))
     return results

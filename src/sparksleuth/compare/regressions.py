@@ -117,6 +117,8 @@ def stage_regression(
     if unchecked := len(cand.profiles) - len(measured):
         notes.append(f"{counted(unchecked, 'stage')} not checked")
     detail = f"{key} is within {budget} in {checked} ({'; '.join(notes)})"
+    if len(measured) < len(eligible) and base.lacks_tasks:
+        return "inconclusive", f"{detail}, but the baseline's log lacks some tasks."
     return _unless_less_was_done(base, cand, detail)
 
 
