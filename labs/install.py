@@ -30,9 +30,9 @@ sys.exit(sparksleuth.cli.entry())
 """
 
 
-def run(*command, statuses=(0,)):
+def run(*command, status=0):
     done = subprocess.run(list(map(str, command)), capture_output=True, encoding="utf-8", check=False)
-    assert done.returncode in statuses, (command, done.returncode, done.stderr[-2000:])
+    assert done.returncode == status, (command, done.returncode, done.stderr[-2000:])
     return done
 
 
@@ -72,12 +72,11 @@ def use_extras(command, are_installed, cluster_id):
         ("cloud", ["analyze", f"s3://{BUCKET}/small", "--redact"]),
         ("aws", ["investigate", "--account-id", ACCOUNT, "--region", REGION, "--cluster-id", cluster_id]),
     ):
-        done = run(command, *arguments, statuses=(0,) if are_installed else (0, 2))
+        done = run(command, *arguments, status=0 if are_installed else 2)
         assert json.loads(done.stdout) if are_installed else f".[{extra}]" in done.stderr, done.stderr
     if are_installed:  # `all` leaves out pyspark
         assert (
-            ".[spark]"
-            in run(command, "scan", "logs", "--out", "other", "--engine", "spark", statuses=(2,)).stderr
+            ".[spark]" in run(command, "scan", "logs", "--out", "other", "--engine", "spark", status=2).stderr
         )
     else:
         with over_stdio(command=[command]) as agent:

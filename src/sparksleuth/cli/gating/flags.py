@@ -5,13 +5,17 @@ from typing import Any
 
 from sparksleuth.cli.values import comma_list, number, whole_number
 
-# flag: its name in `Budgets`, its unit, and what it limits
+# flag: its name in `Budgets`, its unit, and its help
 ABSOLUTE_BUDGETS = {
-    "--max-runtime": ("max_runtime_ms", "MS", "the application's duration"),
-    "--max-spill": ("max_spill_gb", "GB", "any stage's memory spill"),
-    "--max-skew": ("max_skew_ratio", "RATIO", "any stage's slowest tasks over its median"),
-    "--max-failed-task-rate": ("max_failed_task_rate_pct", "PCT", "failed task attempts"),
-    "--min-efficiency": ("min_efficiency_pct", "PCT", "busy core time"),
+    "--max-runtime": ("max_runtime_ms", "MS", "the longest that the application may run"),
+    "--max-spill": ("max_spill_gb", "GB", "the most GiB that any stage may spill from memory"),
+    "--max-skew": ("max_skew_ratio", "RATIO", "the highest ratio of slowest to median task in any stage"),
+    "--max-failed-task-rate": (
+        "max_failed_task_rate_pct",
+        "PCT",
+        "the largest share of task attempts that may fail",
+    ),
+    "--min-efficiency": ("min_efficiency_pct", "PCT", "the least share of core time that must be busy"),
 }
 
 
@@ -38,12 +42,17 @@ def add_source_flags(parser: argparse.ArgumentParser) -> None:
     )
     add = parser.add_argument_group("from a History Server, instead of LOG").add_argument
     add("--shs-base-url", action=Once, metavar="URL", help="default: SPARKSLEUTH_SHS_BASE_URL")
-    add("--app-id", action="append", metavar="ID[:ATTEMPT]", help="repeats, with a baseline")
+    add(
+        "--app-id",
+        action="append",
+        metavar="ID[:ATTEMPT]",
+        help="the application to fetch; repeats, with a baseline",
+    )
     add("--attempt-id", action=Once, metavar="ID", help="default: the latest")
     add = parser.add_argument_group("a baseline to compare with").add_argument
-    add("--baseline", action=Once, metavar="LOG", help="its event log")
+    add("--baseline", action=Once, metavar="LOG", help="the earlier run's event log")
     add("--baseline-shs-base-url", action=Once, metavar="URL", help="default: the candidate's")
-    add("--baseline-app-id", action=Once, metavar="ID", help="fetch it instead")
+    add("--baseline-app-id", action=Once, metavar="ID", help="fetch the baseline from a History Server")
     add("--baseline-attempt-id", action=Once, metavar="ID", help="default: the latest")
 
 
@@ -96,12 +105,18 @@ def add_budget_flags(parser: argparse.ArgumentParser) -> None:
         metavar="METRIC:PCT",
         help="the most that any stage may grow, such as executorRunTime:50; repeats",
     )
-    add("--stage-quality", action="extend", type=comma_list, metavar="Q,..", help="default exact,structural")
+    add(
+        "--stage-quality",
+        action="extend",
+        type=comma_list,
+        metavar="Q,..",
+        help="the stage pairs to judge; default exact,structural",
+    )
     add(
         "--fail-on-introduced",
         action=Once,
         metavar="BAND|all",
-        help="a new finding of this band or a worse one",
+        help="fail on a new finding of this band or a worse one",
     )
 
 
