@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sparksleuth.eventlog.events import EndReason
 from sparksleuth.eventlog.scanner import Batch
+from sparksleuth.eventlog.task_events import EndReason
 from sparksleuth.eventlog.task_rows import MAX_FAILURE_CHARS
 from sparksleuth.model.records import TaskFailure
 from sparksleuth.model.task_layout import ABSENT, END_COLUMNS, LAUNCH_COLUMNS, RESUBMITTED

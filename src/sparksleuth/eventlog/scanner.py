@@ -18,6 +18,7 @@ from sparksleuth.eventlog import events
 from sparksleuth.eventlog.cuts import CUTS, TaskEndCut, ends_with
 from sparksleuth.eventlog.decoding import DECODING_ERRORS, decode
 from sparksleuth.eventlog.plans import decode_plan
+from sparksleuth.eventlog.task_events import EndReason, TaskEnd, TaskStart
 from sparksleuth.eventlog.task_rows import TaskRows
 from sparksleuth.model.plan import Plan
 from sparksleuth.units import MIB
@@ -34,7 +35,7 @@ def _tag(kind: Any) -> str:
     return str(kind.__struct_config__.tag)
 
 
-_READ = (*get_args(events.RunEvent), events.TaskStart, events.TaskEnd, events.SQLAdaptiveExecutionUpdate)
+_READ = (*get_args(events.RunEvent), TaskStart, TaskEnd, events.SQLAdaptiveExecutionUpdate)
 _DECODERS, _ANY_EVENT = {_tag(kind): Decoder(kind) for kind in _READ}, Decoder(events.AnyEvent)
 _SHORTCUTS = {  # by a line's text up to its first comma
     f'{{"Event":"{_tag(kind)}",'.encode(): (_DECODERS[_tag(kind)], CUTS.get(kind))
@@ -60,7 +61,7 @@ class Batch(Struct):
     launches: bytes = b""  # rows of LAUNCH_COLUMNS
     ends: bytes = b""  # rows of END_COLUMNS
     places: list[tuple[str, str, str]] = []
-    failures: list[events.EndReason] = []
+    failures: list[EndReason] = []
     run_events: list[tuple[int, events.RunEvent]] = []
     plans: dict[int, Plan] = {}  # of the executions that ended here
     open_plans: dict[int, tuple[int, bytes]] = {}  # number and text of a line that a later one may replace
@@ -111,8 +112,8 @@ class _Scanner:
         self._seen_newline = False
         self._unfinished: Pieces = []
         self._rows = TaskRows()
-        self._starts = _TaskLines(events.TaskStart, b"".join, self._rows.add_launches)
-        self._ends = _TaskLines(events.TaskEnd, TaskEndCut(), self._rows.add_ends)
+        self._starts = _TaskLines(TaskStart, b"".join, self._rows.add_launches)
+        self._ends = _TaskLines(TaskEnd, TaskEndCut(), self._rows.add_ends)
         self._latest_plans: dict[int, tuple[int, Pieces]] = {}
         self._junk = 0
 
@@ -190,7 +191,7 @@ class _Scanner:
             return
         event = decoder and decode(decoder, line)
         try:
-            if isinstance(event, events.TaskStart | events.TaskEnd):
+            if isinstance(event, TaskStart | TaskEnd):
                 self._take_task(number, event)
             elif event:
                 self._take(number, event, Str(line))
@@ -199,9 +200,9 @@ class _Scanner:
         except struct.error:  # a number that no Java long holds
             self._skip(number, line)
 
-    def _take_task(self, number: int, event: events.TaskStart | events.TaskEnd) -> None:
+    def _take_task(self, number: int, event: TaskStart | TaskEnd) -> None:
         self._flush_tasks()  # rows stay in the log's order
-        if isinstance(event, events.TaskEnd):
+        if isinstance(event, TaskEnd):
             self._rows.add_ends([number], [event])
         else:
             self._rows.add_launches([number], [event])

@@ -4,13 +4,13 @@ import struct
 from collections import defaultdict
 from itertools import count
 
-from sparksleuth.eventlog import events
+from sparksleuth.eventlog import task_events
 from sparksleuth.model.task_layout import END_COLUMNS, FAILED, KILLED, LAUNCH_COLUMNS, RESUBMITTED, SUCCEEDED
 
 MAX_FAILURE_CHARS = 16_000
 
 _OUTCOMES = {"TaskKilled": KILLED, "TaskCommitDenied": KILLED, "Resubmitted": RESUBMITTED}
-_NO_METRICS, _NO_PEAKS = events.TaskMetrics(), events.TaskPeaks()
+_NO_METRICS, _NO_PEAKS = task_events.TaskMetrics(), task_events.TaskPeaks()
 # "n" is a 64-bit integer like "q", and packs faster.
 _pack_launch = struct.Struct(f"{len(LAUNCH_COLUMNS)}n").pack
 _pack_end = struct.Struct(f"{len(END_COLUMNS)}n").pack
@@ -23,12 +23,12 @@ class TaskRows:
         self.launches: list[bytes] = []
         self.ends: list[bytes] = []
         self._places: dict[str | tuple[str, str, str], int] = defaultdict(count().__next__)
-        self.failures: list[events.EndReason] = []
+        self.failures: list[task_events.EndReason] = []
 
     def place_list(self) -> list[tuple[str, str, str]]:
         return [(place, "", "") if isinstance(place, str) else place for place in self._places]
 
-    def add_launches(self, numbers: list[int], launches: list[events.TaskStart]) -> None:
+    def add_launches(self, numbers: list[int], launches: list[task_events.TaskStart]) -> None:
         places = self._places
         self.launches += [
             _pack_launch(
@@ -42,7 +42,7 @@ class TaskRows:
             for number, event in zip(numbers, launches, strict=True)
         ]
 
-    def add_ends(self, numbers: list[int], ends: list[events.TaskEnd]) -> None:
+    def add_ends(self, numbers: list[int], ends: list[task_events.TaskEnd]) -> None:
         places, rows = self._places, []
         for number, event in zip(numbers, ends, strict=True):
             info, reason = event.task_info, event.task_end_reason
@@ -84,7 +84,7 @@ class TaskRows:
             rows.append(row)
         self.ends += rows
 
-    def _failure(self, reason: events.EndReason) -> tuple[int, int]:
+    def _failure(self, reason: task_events.EndReason) -> tuple[int, int]:
         reason.full_stack_trace = reason.full_stack_trace and reason.full_stack_trace[:MAX_FAILURE_CHARS]
         self.failures.append(reason)
         return _OUTCOMES.get(reason.reason, FAILED), len(self.failures) - 1

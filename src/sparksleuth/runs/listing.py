@@ -14,7 +14,7 @@ from msgspec import Struct
 from sparksleuth.errors import InputError, UsageError
 from sparksleuth.masking import clean
 from sparksleuth.sources.local import Part, locate
-from sparksleuth.sources.local import _ordered_parts as ordered_parts
+from sparksleuth.sources.local import ordered_parts
 from sparksleuth.units import HOUR_MS, KIB
 
 if TYPE_CHECKING:

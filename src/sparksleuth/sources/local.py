@@ -47,7 +47,7 @@ def locate(path: Path, name: str | None = None) -> LogFiles:
         if path.is_dir():
             with os.scandir(path) as entries:
                 files = [Part(entry.path, entry.stat().st_size) for entry in entries if entry.is_file()]
-            parts = _ordered_parts(files, str(path))
+            parts = ordered_parts(files, str(path))
             if not parts:
                 raise InputError(
                     f"{path} is a folder with no events_<n>_* or eventlog* parts; "
@@ -62,7 +62,7 @@ def locate(path: Path, name: str | None = None) -> LogFiles:
     return LogFiles(name or str(path), parts)
 
 
-def _ordered_parts(files: list[Part], folder: str) -> list[Part]:
+def ordered_parts(files: list[Part], folder: str) -> list[Part]:
     files = sorted((file for file in files if not _is_stray(file.name)), key=lambda file: file.name)
     return _rolling_parts(files, folder) or _databricks_parts(files)
 
@@ -120,7 +120,7 @@ def _parts_in_zip(path: Path) -> list[Part]:
     logs = {
         str(folder): parts
         for folder, files in folders.items()
-        if (parts := _ordered_parts(files, f"{path}/{folder}"))
+        if (parts := ordered_parts(files, f"{path}/{folder}"))
     }
     return _latest_attempt(logs or _single_logs([file for files in folders.values() for file in files]), path)
 
