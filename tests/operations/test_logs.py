@@ -1,3 +1,4 @@
+import threading
 import tracemalloc
 
 import pytest
@@ -181,3 +182,13 @@ def test_empty_logs_are_an_answer_and_no_container_is_not(yarn, agent):
 def test_a_name_cannot_lead_elsewhere(yarn, agent, arguments):
     assert agent.error("get_application_logs", app_id=APP, **arguments)[0] == "invalid-argument"
     assert not yarn.nm.requests
+
+
+def test_aggregated_logs_are_asked_for_at_once_and_come_in_order(yarn, agent):
+    both_asked = threading.Barrier(2, timeout=20)
+    yarn.edit(jhs_url=yarn.jhs.url)
+    for name in ("stderr", "stdout"):
+        yarn.aggregated_log(name.encode(), name)
+    for route, answer in list(yarn.jhs.routes.items()):
+        yarn.jhs.routes[route] = lambda handler, answer=answer: (both_asked.wait(), answer(handler))
+    assert read(agent) == ("aggregated-logs", ["stderr", "stdout"])

@@ -9,7 +9,7 @@ from sparksleuth.errors import UpstreamError, UsageError
 from sparksleuth.masking import clean, cleaned
 from sparksleuth.platforms.yarn.connection import Connection
 from sparksleuth.platforms.yarn.ids import check_app_id
-from sparksleuth.sources.history_server import HistoryServer, check_ids
+from sparksleuth.sources.history_server import HistoryServer, check_ids, route_of
 from sparksleuth.units import GIB, MIB, format_bytes, format_duration
 
 NS_PER_MS = 1_000_000
@@ -88,7 +88,7 @@ def spark_metrics(
     check_ids(app_id, attempt_id)
     server = _history_server(connection)
     attempt_id = attempt_id or server.latest_attempt_id(app_id)
-    route = "/".join(filter(None, ("applications", app_id, attempt_id)))
+    route = route_of(app_id, attempt_id)
     if not summary:
         return Metrics(app_id, attempt_id, cleaned(server.get(f"{route}/allexecutors", list[dict[str, Any]])))
     executors = server.get(f"{route}/allexecutors", list[Executor])

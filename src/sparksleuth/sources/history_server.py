@@ -70,6 +70,10 @@ def check_ids(app_id: str, attempt_id: str | None = None) -> None:
         raise UsageError("The attempt id must start with a letter or digit, and hold only those and ._~-")
 
 
+def route_of(app_id: str, attempt_id: str | None) -> str:
+    return "/".join(filter(None, ("applications", app_id, attempt_id)))
+
+
 class HistoryServer:
     def __init__(self, client: HttpClient, credentials_hint: str = "check the credentials") -> None:
         self.base_url = str(client.base).rstrip("/")
@@ -119,7 +123,7 @@ class HistoryServer:
         check_ids(app_id, attempt_id)
         if attempt_id is None:
             attempt_id = self.attempt_to_fetch(app_id)
-        route = "/".join(filter(None, ("applications", app_id, attempt_id)))
+        route = route_of(app_id, attempt_id)
         with spooling(progress) as spool:
             path = spool.folder / f"{app_id[:100]}.zip"
             with self._client.stream(

@@ -86,7 +86,7 @@ class HttpClient:
         transport: httpcore2.NetworkBackend | None = None,
     ) -> None:
         self.base = parse_url(base_url)
-        self.timeout_s = timeout_s
+        self._timeout_s = timeout_s
         self._guard = guard or Guard()
         self._authorization, self._query = authorization, query or {}
         self._pool = httpcore2.ConnectionPool(
@@ -109,7 +109,6 @@ class HttpClient:
         redirects: bool = False,
         veto: Callable[[Url], None] | None = None,
         max_bytes: int = MAX_JSON_BYTES,
-        timeout_s: float | None = None,
     ) -> Response:
         """One whole call within the time limit. Any status is a result; the body is cut at `max_bytes`."""
         if json is not None:
@@ -122,7 +121,6 @@ class HttpClient:
             body=body,
             redirects=redirects,
             veto=veto,
-            timeout_s=timeout_s,
         ) as reply:
             content = bytearray()
             for chunk in reply.chunks:
@@ -144,7 +142,6 @@ class HttpClient:
         body: bytes | None = None,
         redirects: bool = False,
         veto: Callable[[Url], None] | None = None,
-        timeout_s: float | None = None,
         per_gap: bool = False,
     ) -> Iterator[Download]:
         """`url` is absolute, or a path under the base URL. With `per_gap`, each chunk restarts the clock.
@@ -154,7 +151,7 @@ class HttpClient:
         absolute = "://" in url.partition("?")[0]
         target = parse_url(url if absolute else f"{str(self.base).rstrip('/')}/{url.lstrip('/')}")
         target = _with_query(target, params or {})
-        clock = Clock(timeout_s or self.timeout_s)
+        clock = Clock(self._timeout_s)
         for _ in range(MAX_REDIRECTS + 1):
             if veto:
                 veto(target)

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cached_property
-from itertools import islice
+from functools import cached_property, partial
+from itertools import chain, islice
 from typing import NamedTuple
 
 import msgspec
@@ -16,6 +17,7 @@ from sparksleuth.platforms.yarn.log_framing import NotALogError, Tail, read_tail
 from sparksleuth.platforms.yarn.resource_manager import API, App, ApplicationNotFoundError, Attempt
 from sparksleuth.sources.connections import UnreachableError
 from sparksleuth.sources.guard import BlockedError, Url, parse_url
+from sparksleuth.sources.history_server import route_of
 
 LOG_TYPES = ("stderr", "stdout")
 NODE_PAGE, HISTORY_PAGE = "/node/containerlogs/", "/jobhistory/logs/"
@@ -111,8 +113,8 @@ class ApplicationLogs:
         """Each executor's log page, by its id, as the Spark History Server has them."""
         if server := self.connection.history_server:
             with suppress(UpstreamError):
-                route = "/".join(filter(None, [self.app_id, server.latest_attempt_id(self.app_id)]))
-                executors = server.get(f"applications/{route}/allexecutors", list[_Executor])
+                route = route_of(self.app_id, server.latest_attempt_id(self.app_id))
+                executors = server.get(f"{route}/allexecutors", list[_Executor])
                 links = {each.id: each.executor_logs.get("stderr", "") for each in executors}
                 return {name: link.rpartition("/stderr")[0] for name, link in links.items()}
         return {}
@@ -163,7 +165,7 @@ class _Search:
         self._log_types, self._tail_bytes = log_types, tail_bytes
         self._page = ((container_id and logs.page_of(container_id)) or "").partition("?")[0].rstrip("/")
         self._pointed_to: dict[str, list[str]] = {name: [] for name in log_types}
-        self._reasons: list[str] = []
+        self._reasons: dict[str | None, list[str]] = {}  # by log type; None: for all
 
     def run(self) -> Found:
         steps: dict[str, Callable[[], list[Tail]]] = {
@@ -174,9 +176,9 @@ class _Search:
         tried: list[Tried] = []
         empty: Found | None = None
         for step, read in steps.items():
-            self._reasons = []
+            self._reasons = {name: [] for name in (*self._log_types, None)}
             tails = read()
-            reason = "; ".join(dict.fromkeys(self._reasons))
+            reason = "; ".join(dict.fromkeys(chain(*self._reasons.values())))
             if any(tail.content for tail in tails):
                 partly = [Tried(step, reason)] if reason and self._lacks_a_log(tails) else []
                 return Found(tails, step, tried + partly)
@@ -195,7 +197,7 @@ class _Search:
     def _node_urls(self, log_type: str) -> Iterator[str]:
         node, is_node_page, _ = self._page.partition(NODE_PAGE)
         if not is_node_page:
-            self._reasons.append("the ResourceManager names no node for it")
+            self._reasons[log_type].append("the ResourceManager names no node for it")
             return
         yield f"{node}/ws/v1/node/containers/{self._container_id}/logs/{log_type}?size=-{self._tail_bytes}"
         yield f"{self._page}/{log_type}?start=-{self._tail_bytes}"
@@ -208,7 +210,9 @@ class _Search:
         configured = self._logs.connection.cluster.jhs_url
         servers = pointed_to if pointed_to and not configured else self._logs.history_urls()
         if not servers and not pages:
-            self._reasons.append("no job history server is known; set jhs_url if logs are aggregated")
+            self._reasons[log_type].append(
+                "no job history server is known; set jhs_url if logs are aggregated"
+            )
         for server in dict.fromkeys(servers):
             route = f"ws/v1/history/containerlogs/{self._container_id}/{log_type}"
             yield f"{server}/{route}?size=-{self._tail_bytes}"
@@ -217,16 +221,23 @@ class _Search:
     def _each_log(self, urls: Callable[[str], Iterator[str]]) -> list[Tail]:
         if not self._container_id:
             state = self._logs.app.state if self._logs.app else "gone"
-            self._reasons.append(f"the application is {state} and has had no container; see its diagnostics")
+            self._reasons[None] = [
+                f"the application is {state} and has had no container; see its diagnostics"
+            ]
             return []
-        found = []
-        for log_type in self._log_types:
-            for url in urls(log_type):
-                if copies := self._read(url, log_type, stay_on_node=urls == self._node_urls):
-                    fullest = max(copies, key=lambda tail: tail.total_bytes or 0)
-                    found.append(fullest._replace(container_id=self._container_id, log_type=log_type))
-                    break
-        return found
+        read = partial(self._one_log, urls)
+        if urls == self._node_urls:  # in turn, so that a dead node costs one attempt
+            return list(filter(None, map(read, self._log_types)))
+        # For each log, the job history server walks all of the container's. So they are asked for at once.
+        with ThreadPoolExecutor(len(self._log_types)) as pool:
+            return list(filter(None, pool.map(read, self._log_types)))
+
+    def _one_log(self, urls: Callable[[str], Iterator[str]], log_type: str) -> Tail | None:
+        for url in urls(log_type):
+            if copies := self._read(url, log_type, stay_on_node=urls == self._node_urls):
+                fullest = max(copies, key=lambda tail: tail.total_bytes or 0)
+                return fullest._replace(container_id=self._container_id, log_type=log_type)
+        return None
 
     def _ask_rm(self, route: str) -> list[Tail]:
         """Stock Hadoop has neither route; some vendors' builds do."""
@@ -236,15 +247,15 @@ class _Search:
         if self._container_id:
             wanted = [tail for tail in wanted if tail.container_id in (None, self._container_id)]
         if tails and not wanted:
-            self._reasons.append("the ResourceManager has other logs only")
+            self._reasons[None].append("the ResourceManager has other logs only")
         return wanted
 
     def _read(self, url: str, log_type: str | None, *, stay_on_node: bool) -> list[Tail]:
-        origin = "a link"
+        origin, reasons = "a link", self._reasons[log_type]
         try:
             origin = parse_url(url).origin
             if why := self._logs.out_of_reach.get(origin):
-                self._reasons.append(why)
+                reasons.append(why)
                 return []
             # YARN's text routes refuse a request that accepts only JSON.
             with self._logs.connection.http.stream(
@@ -257,12 +268,12 @@ class _Search:
         except NotALogError as error:
             if isinstance(error, _LeavesTheNodeError) and log_type:
                 self._pointed_to[log_type].append(error.url)
-            self._reasons.append(f"{origin}: {error}")
+            reasons.append(f"{origin}: {error}")
         except UpstreamError as error:
-            self._reasons.append(str(error).rstrip("."))
+            reasons.append(str(error).rstrip("."))
             names_this_host = parse_url(origin).authority in str(error) if "://" in origin else False
             if isinstance(error, UnreachableError | BlockedError) and names_this_host:
-                self._logs.out_of_reach[origin] = self._reasons[-1]
+                self._logs.out_of_reach[origin] = reasons[-1]
         return []
 
 
