@@ -67,3 +67,8 @@ def test_without_a_token_a_repository_is_read_within_githubs_sixty_calls(monkeyp
         monkeypatch.setenv("GITHUB_API_URL", github.url)
         checkout = read_repository(SourceRepo(owner="o", name="n"), None, Deadline(60))
     assert len(github.requests) <= 30 and "Only the 25 likeliest" in checkout.warnings[0]
+
+
+def test_a_password_in_a_long_state_is_masked_before_the_state_is_cut(aws, investigate):
+    details = "x" * 215 + " postgres://etl:" + "planted" * 12 + "@db/shop"
+    assert "planted" not in str(investigate(ServerlessJob(aws, spark_run(), details=details)))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from sparksleuth.investigations.collectors.haul import Coverage, Haul, Reading
 from sparksleuth.investigations.record import WORST_FIRST, CheckNode, CheckStatus, InconclusiveCheck
+from sparksleuth.masking import clean
 from sparksleuth.platforms.emr.job import Status
 from sparksleuth.triage.categories import (
     CATEGORIES,
@@ -189,7 +190,8 @@ def _from_findings(check: Check, diagnosis: Diagnosis) -> Iterator[Verdict]:
 
 
 def _from_status(status: Status) -> Verdict:
-    detail = " ".join([f"{status.title} is {status.state}.", *status.details[:2]]).partition("\n")[0][:300]
+    said = clean(" ".join([f"{status.title} is {status.state}.", *status.details[:2]]))
+    detail = said.partition("\n")[0][:300]  # masked first: half of a URL is not known to hold a password
     if status.state == "UNKNOWN":
         return Verdict("UNKNOWN", detail)
     if status.subject == "attempts":
