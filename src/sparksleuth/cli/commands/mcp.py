@@ -1,8 +1,7 @@
 """Serve the tools to an agent over the Model Context Protocol: on stdio, or on HTTP with --http."""
 
 import argparse
-import signal
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from sparksleuth import settings
@@ -64,12 +63,6 @@ def build_toolbox(args: argparse.Namespace, access: Access, *hooks: Hook) -> Too
     return Toolbox(load_tools(toolsets), context, [*hooks, *load_hooks(toolsets)])
 
 
-def until_stopped() -> AbstractContextManager[None]:
-    """Make SIGTERM, like Ctrl-C, an orderly exit, in which temporary files are deleted."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    return suppress(KeyboardInterrupt)
-
-
 def run(args: argparse.Namespace) -> int:
     if args.env_file:
         settings.load_env_file(args.env_file)
@@ -80,7 +73,7 @@ def run(args: argparse.Namespace) -> int:
     toolbox = build_toolbox(args, Access(roots=listed_roots(args) or None))
     from sparksleuth.server.protocol import serve_stdio
 
-    with until_stopped():
+    with suppress(KeyboardInterrupt):
         serve_stdio(toolbox)
     return 0
 
@@ -104,6 +97,6 @@ def _serve_http(args: argparse.Namespace) -> int:
         if access.roots == ():
             warn(f"No path can be read until --root or {settings.ALLOWED_ROOTS.name} lists one.")
         warn(f"Serving MCP at {Url('http', host, listener.getsockname()[1], path)}")
-        with until_stopped():
+        with suppress(KeyboardInterrupt):
             web_server(app).run([listener])
     return 0

@@ -3,9 +3,10 @@ ADMIN_TOKENS, and /health. It is configured by variables; .env.example lists the
 
 import argparse
 import logging
+from contextlib import suppress
 
 from sparksleuth import settings
-from sparksleuth.cli.commands.mcp import add_server_flags, build_toolbox, listed_roots, until_stopped
+from sparksleuth.cli.commands.mcp import add_server_flags, build_toolbox, listed_roots
 from sparksleuth.errors import UsageError
 from sparksleuth.server.access import Access
 from sparksleuth.sources.guard import Url
@@ -39,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
             log.info("No path can be read until --root or %s lists one.", settings.ALLOWED_ROOTS.name)
         url = Url("http", host, listener.getsockname()[1], "/mcp")
         log.info("Serving MCP at %s with the store in %s", url, settings.DATA_DIR.get())
-        with until_stopped():
+        with suppress(KeyboardInterrupt):
             web_server(app).run([listener])
     return 0
 
