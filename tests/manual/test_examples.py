@@ -54,7 +54,9 @@ def run_sh(site, text):
         deploy(site)
     if "sparksleuth.db" in text:
         site.shell("sparksleuth clusters add prod --rm-url http://127.0.0.1:1")
-    site.shell(site.localised(text))
+    # `scan` and `investigate` exit 0 even if they could read nothing, and say so in a warning.
+    printed = site.shell(site.localised(text))
+    assert re.findall(r"(?m)^sparksleuth: .*|^warning: .*(?:atabase|not installed).*", printed) == []
 
 
 def run_console(site, text):
