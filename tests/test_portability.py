@@ -42,6 +42,15 @@ def test_analyze_triage_and_scan_are_called_from(caller, tmp_path):
     assert (said.stdout, said.stderr) == (f"nightly orders DRIVER_OOM {len(list(logs.iterdir()))}\n", "")
 
 
+def test_a_terminal_that_is_not_utf_8_still_shows_the_timeline():
+    program = "import sys; sys.stdout.isatty = lambda: True; import sparksleuth.cli as cli; cli.entry()"
+    log = REPOSITORY / "tests/fixtures/performance/skew_join.zstd"
+    shown = subprocess.check_output(
+        [sys.executable, "-c", program, "analyze", log], env=os.environ | C_LOCALE
+    )
+    assert shown.isascii() and b"####" in shown and b"??" not in shown
+
+
 @pytest.mark.parametrize("streams", ["", "cp1252"])
 def test_a_pipe_gets_the_same_bytes_in_any_locale(tmp_path, streams):
     run = Log(name=NAME).stage([1] * 8 + [50], name=NAME, end=error(NAME), failure=NAME).end()

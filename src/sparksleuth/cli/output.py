@@ -18,6 +18,8 @@ from sparksleuth.masking import clean
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
+# Rich redraws its own boxes for a terminal that is not UTF-8, but not our bars and plots.
+_ASCII_MARKS = dict.fromkeys(range(0x2580, 0x2600), "#") | str.maketrans("·…─│", ".~-|")
 _INPUTS = ("log", "logs", "baseline", "candidate", "paths", "source", "thresholds", "budgets")
 
 
@@ -91,7 +93,8 @@ def emit_view(view: "RenderableType", out: Path | None = None) -> None:
     console = Console(markup=False, emoji=False, highlight=False, **plain)  # type: ignore[arg-type]
     with console.capture() as capture:
         console.print(view)
-    emit("".join(line.rstrip(" ") + "\n" for line in capture.get().splitlines()), out)
+    text = capture.get().translate(_ASCII_MARKS) if console.options.ascii_only else capture.get()
+    emit("".join(line.rstrip(" ") + "\n" for line in text.splitlines()), out)
 
 
 def warn(message: str) -> None:
