@@ -17,6 +17,7 @@ from pathlib import Path
 
 import atheris
 import msgspec
+import zstandard
 
 with atheris.instrument_imports(include=["sparksleuth"]):
     from sparksleuth.errors import InputError
@@ -48,9 +49,8 @@ def lines(data):
     """A space before each line defeats every shortcut, and must change nothing that the long way reads."""
     short, long = (scan([b"\n" + text + b"\n"]) for text in (data, b" " + data.replace(b"\n", b"\n ")))
     if not long.skipped:
-        assert (short.launches, short.ends, short.skipped) == (long.launches, long.ends, []) or _same_rows(
-            short, long
-        )
+        assert msgspec.msgpack.encode(short.run_events) == msgspec.msgpack.encode(long.run_events)
+        assert _same_rows(short, long)
 
 
 def _same_rows(short, long):
@@ -104,7 +104,11 @@ def seeds(target):
             for log in REPOSITORY.glob("labs/failures/runs/*/*.log.gz")
         ]
     logs = [log.text() for cases in CASES.values() for log, _ in cases.fires]
-    return [small] if target is lines else [text for text in logs if len(text) < 16_000]
+    if target is lines:  # with a short real line of each kind, which has all that the cuts look for
+        with zstandard.open(REPOSITORY / "tests/fixtures/performance/skew_join.zstd") as file:
+            real = {line.partition(b",")[0]: line for line in sorted(file.read().splitlines(), key=len)[::-1]}
+        return [small, *(line + b"\n" + line for line in real.values() if len(line) < 20_000)]
+    return [text for text in logs if len(text) < 16_000]
 
 
 def main(name, seconds=600):

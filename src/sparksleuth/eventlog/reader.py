@@ -81,6 +81,8 @@ def _why_no_events(log: LogFiles) -> str:
         )
     if start.startswith((b"\xff\xfe", b"\xfe\xff")):
         return "it is saved as UTF-16; save it as UTF-8, as Spark writes it"
+    if b'\r{"Event"' in start:
+        return "its lines end in a carriage return alone; save it with LF or CRLF"
     if start.startswith((b'{"Event"', b"{\n", b"{\r", b"[")):
         return "no line holds a whole Spark event; an event log has one JSON object on each line"
     return (
