@@ -187,6 +187,8 @@ PHRASES: dict[Mark, tuple[str, ...]] = {
         "LAUNCH ERROR | ",
         "Failing Oozie Launcher",
         "Execution halted",
+        "Finished: FAILURE",
+        "JOB * CANCELLED AT ",
     ),
 }
 
@@ -221,4 +223,16 @@ ALSO_ON_INFO_LINES = {
 }
 
 # Words that make a record worth reading although nothing is known about it: it may be the last error.
-ALARMS = ("ERROR", "FATAL", "CRITICAL", "Exception", "Error", ": error: ", " failed", "exit", "Killed")
+ALARMS = (
+    "ERROR",
+    "FATAL",
+    "CRITICAL",
+    "Exception",
+    "Error",
+    ": error: ",
+    " fail",
+    " Fail",
+    " FAIL",
+    "exit",
+    "Killed",
+)

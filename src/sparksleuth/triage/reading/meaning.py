@@ -31,7 +31,8 @@ _ERROR_CLASS = re.compile(r"(?m)^\[[A-Z]{2,}_[A-Z_.]{2,}\] [A-Z]")
 _PYTHON_FRAME = re.compile(r'\s*File "')
 _EXITS_BADLY = re.compile(r"\bexit(?:ed|ing)? (?:with )?(?:code|status):? -?[1-9]")
 _COMPLAINT = re.compile(
-    rf"(?m)^(?=\S).{{0,200}}?(?:\bERROR\b|: error: |(?<!\b0) failed\b(?![:=]? ?0\b)|{_EXITS_BADLY.pattern})"
+    rf"(?m)^(?=\S).{{0,200}}?(?:\bERROR\b|: error: |(?<!\b0) (?i:fail(?:ed|ure))\b(?![:=]? ?0\b)"
+    rf"|{_EXITS_BADLY.pattern})"
 )
 _NOT_ZERO = re.compile("-?[1-9]")
 _FRAME_NAME = re.compile(r"(?m)^\s*at (?:[\w.@]*/)*([\w$.<>]+)\(")

@@ -38,6 +38,7 @@ class Progress:
             if Mark.STAGE_FINISHED in entry.marks and (found := _STAGE.search(entry.lines[0]))
         }
         self._first_start = next((entry.order for entry in entries if Mark.DRIVER_START in entry.marks), -1)
+        self._finished_tasks = {(e.stage, e.task): e.order for e in entries if Mark.TASK_FINISHED in e.marks}
         work = latest(WORK)
         self._worked_until = work.order if work else -1
         tracebacks = [entry for entry in entries if is_printed_traceback(entry)]
@@ -55,6 +56,8 @@ class Progress:
         if entry.signature and entry.signature.waiting:
             return entry.order < self._worked_until
         if entry.is_task_failure and entry.order < self.finished_stages.get(entry.stage or 0, -1):
+            return True
+        if entry.is_task_failure and entry.order < self._finished_tasks.get((entry.stage, entry.task), -1):
             return True
         if is_printed_traceback(entry):
             return True  # or it would have been an ending

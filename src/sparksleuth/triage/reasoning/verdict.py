@@ -165,8 +165,8 @@ def _without_an_ending(timeline: Timeline, said: Outcome) -> Verdict:
         # With no job open, and none aborted, only an unanswered wait for resources can still be going on;
         # or the kernel killed the driver between two jobs.
         suspects = [] if stop else [entry for entry in suspects if _needs_no_job(timeline, entry)]
-    elif stop:
-        suspects = []
+    elif stop:  # it was stopped in a job, which only a wait explains
+        suspects = [entry for entry in suspects if entry.signature and entry.signature.waiting]
     if suspect := likeliest(timeline, suspects, set()):
         chain = chain_from(timeline, suspect)
         confidence = chain[0].signature.confidence if chain[0].signature else 0
