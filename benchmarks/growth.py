@@ -166,9 +166,8 @@ def applications(work, count, aws):
 
 def clusters(work, count, aws):
     with inputs.yarn_cluster(1) as yarn, (site := Site()).database:
-        with site.database.writing():
-            for number in range(1, count):
-                site.clusters.add(yarn.record(id=f"c{number}"))
+        for number in range(1, count):
+            site.clusters.add(yarn.record(id=f"c{number}"))
         yield "list_clusters", tool("list_clusters")
         yield "get_application_status*", tool("get_application_status", app_id=APP, cluster_id="prod")
 

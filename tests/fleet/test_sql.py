@@ -13,7 +13,7 @@ from sparksleuth.fleet.scanning.scan import scan_logs
 from sparksleuth.fleet.sql.confined import Limits, answer_confined
 from sparksleuth.fleet.sql.database import with_database
 from sparksleuth.fleet.sql.formats import as_csv
-from sparksleuth.fleet.sql.query import Answer, answer, query_runs
+from sparksleuth.fleet.sql.query import answer, query_runs
 from sparksleuth.fleet.store.schema import TABLES
 from sparksleuth.server.access import Access
 from sparksleuth.units import GIB, MIB
@@ -81,7 +81,7 @@ def test_csv_keeps_a_formula_as_text_and_a_number_as_a_number(store, cli):
 
 @given(st.lists(st.text(" \t\r\n;,\"'=+-@a\x1b\u200b", max_size=6), min_size=1, max_size=3))
 def test_no_cell_starts_a_formula_whatever_the_spreadsheet_splits_on(texts):
-    text = as_csv(Answer(texts, [tuple(texts)]))
+    text = b"".join(as_csv(texts, [[tuple(texts)]])).decode()
     for delimiter in ",;\t":
         for row in csv.reader(io.StringIO(text), delimiter=delimiter):
             assert not any(re.match(r"\s*[=+\-@]", cell) for cell in row), (delimiter, text)
@@ -232,3 +232,16 @@ def test_an_empty_query_and_an_open_pivot_are_told_what_to_do(store, cli):
     pivot = "pivot runs on status {} using count(*) group by job_name"
     assert "list its values" in cli("sql", store, pivot.format("")).err
     assert cli("sql", store, pivot.format("in ('SUCCEEDED')")).json[0]["SUCCEEDED"] == 3
+
+
+@pytest.mark.parametrize("count", [0, 1, 5000])
+def test_rows_that_come_in_batches_make_one_document(store, cli, count):
+    sql = f"select range n, [range] l from range({count})"
+    assert cli("sql", store, sql).json == [{"n": n, "l": [n]} for n in range(count)]
+    lines = cli("sql", store, sql, "--format", "csv").out.splitlines()
+    assert lines == ["n,l", *(f"{n},[{n}]" for n in range(count))]
+
+
+def test_a_query_that_fails_late_prints_no_rows(store, cli):
+    result = cli("sql", store, "select if(range < 1000000, range, error('late')) from range(2000000)")
+    assert (result.status, result.out) == (2, "") and "late" in result.err

@@ -1,5 +1,7 @@
 import socket
+import sys
 from contextlib import contextmanager
+from subprocess import PIPE, Popen
 from types import SimpleNamespace
 
 import httpx2
@@ -139,3 +141,12 @@ def test_off_loopback_the_command_asks_for_the_token_and_reads_only_what_is_list
         assert agent.error("list_runs", dir=str(tmp_path.parent))[0] == "not-permitted"
         assert agent.error("list_runs", shsBaseUrl=history.url)[0] == "not-permitted"
     assert history.requests == []
+
+
+def test_a_client_that_stops_reading_stdout_ends_the_server_quietly():
+    command = [sys.executable, "-m", "sparksleuth", "mcp", "--toolsets", "docs"]
+    with Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE) as server:
+        server.stdout.close()
+        server.stdin.write(b'{"jsonrpc":"2.0","id":1,"method":"ping"}\n' * 50)
+        server.stdin.close()
+        assert (server.wait(60), server.stderr.read()) == (0, b"")

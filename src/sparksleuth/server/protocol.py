@@ -16,6 +16,7 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from sparksleuth import __version__
+from sparksleuth.errors import OutputError
 from sparksleuth.server.schemas import input_schema, output_schema
 from sparksleuth.server.tool import Tool
 from sparksleuth.server.toolbox import Toolbox
@@ -74,8 +75,13 @@ def mcp_server(toolbox: Toolbox) -> Server[Any]:
 def serve_stdio(toolbox: Toolbox) -> None:
     async def serve() -> None:
         server = mcp_server(toolbox)
-        async with stdio_server() as (incoming, outgoing):
-            await server.run(incoming, outgoing, server.create_initialization_options())
+        try:
+            async with stdio_server() as (incoming, outgoing):
+                await server.run(incoming, outgoing, server.create_initialization_options())
+        except* BrokenPipeError:  # the client has gone
+            pass
+        except* OSError as errors:
+            raise OutputError("Cannot talk to the client over stdin and stdout.") from errors
 
     # A read of stdin cannot be cancelled, so the loop runs where a signal need not wait for it.
     ended: Future[None] = Future()

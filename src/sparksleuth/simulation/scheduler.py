@@ -84,13 +84,14 @@ def _stacked(holds: Floats, reaches: Floats, lanes: int, stacks: int) -> Bundles
 def _lanes(slots: Slots) -> tuple[list[float], list[float]]:
     """When each lane opens, and when one closes, latest first. The last lane never closes."""
     most = max(slots.counts)
+    lanes, open_now = min(most, MAX_LANES), 0
     opens: list[float] = []
     closes = [math.inf]
     for time, count in zip(slots.times, slots.counts, strict=True):
-        open_now = len(opens) - len(closes) + 1
-        wanted = max(math.ceil(count * min(most, MAX_LANES) / most), min(1, open_now))
-        opens += [time] * (wanted - open_now)
-        closes += [time] * (open_now - wanted)
+        wanted = -(-count * lanes // most) or min(1, open_now)
+        if wanted != open_now:
+            (opens if wanted > open_now else closes).extend([time] * abs(wanted - open_now))
+            open_now = wanted
     return opens, sorted(closes, reverse=True)
 
 

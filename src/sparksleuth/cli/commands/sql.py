@@ -7,8 +7,16 @@ describes them.
 import argparse
 import shutil
 import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
 
-from sparksleuth.cli.output import add_output_flags, chosen_format, emit, emit_json, emit_view, warn
+from sparksleuth.cli.output import add_output_flags, chosen_format, emit, emit_view, warn
+from sparksleuth.errors import OutputError
+from sparksleuth.files import whole_file
+from sparksleuth.fleet.sql.formats import as_csv, as_json, as_table
+from sparksleuth.fleet.sql.query import Answer, Batches, query_runs, write_rows
+from sparksleuth.units import MIB
 
 MOST_ROWS_AS_TEXT = 1000
 
@@ -20,19 +28,42 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from sparksleuth.fleet.sql.formats import as_csv, as_table
-    from sparksleuth.fleet.sql.query import query_runs
-
     sql = sys.stdin.buffer.read().decode(errors="surrogateescape") if args.sql == "-" else args.sql
     is_csv_file = args.out and args.out.suffix.lower() == ".csv"
     form = "csv" if is_csv_file and not args.format else chosen_format(args)
-    answer = query_runs(args.source, sql, limit=MOST_ROWS_AS_TEXT if form == "text" else None)
-    if form == "json":
-        emit_json(answer.to_dicts(), args.out)
-    elif form == "csv":
-        emit(as_csv(answer), args.out)
-    else:
+    if form == "text":
+        answer = query_runs(args.source, sql, limit=MOST_ROWS_AS_TEXT)
         emit_view(as_table(answer, shutil.get_terminal_size((120, 24)).columns), args.out)
+    else:
+        answer = _export(args.source, sql, as_csv if form == "csv" else as_json, args.out)
     if answer.note:
         warn(f"sparksleuth: {answer.note}")
     return 0
+
+
+def _export(
+    source: str, sql: str, encode: Callable[[list[str], Batches], Iterator[bytes]], out: Path | None
+) -> Answer:
+    """Nothing is printed until the last row is there, so that a query that fails late leaves no half."""
+    with SpooledTemporaryFile(64 * MIB) as spool:
+
+        def write(columns: list[str], batches: Batches) -> None:
+            try:
+                spool.seek(0)
+                spool.truncate()
+                for piece in encode(columns, batches):
+                    spool.write(piece)
+                spool.seek(0)
+            except OSError as error:
+                raise OutputError(
+                    f"Cannot write a temporary file: {error.strerror}. TMPDIR moves it."
+                ) from error
+
+        answer = write_rows(source, sql, write)
+        if out:
+            with whole_file(out) as file:
+                shutil.copyfileobj(spool, file)
+        else:
+            while piece := spool.read(MIB):
+                emit(piece)
+    return answer

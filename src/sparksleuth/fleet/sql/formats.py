@@ -1,13 +1,15 @@
-"""An answer as CSV, and as a table for the terminal. Its text may come from logs, and stays text in both."""
+"""An answer as CSV, as JSON and as a table for the terminal. Its text may come from logs, and stays text."""
 
 import csv
 import io
 import re
+from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from sparksleuth.fleet.sql.query import Answer
+from sparksleuth.fleet.sql.query import Answer, Batches
 from sparksleuth.masking import printable
 from sparksleuth.units import counted
 
@@ -18,16 +20,36 @@ if TYPE_CHECKING:
 _FORMULA = re.compile(r'(^|[;\t\n])(?=[\s"]{0,64}[=+\-@\uff1d\uff0b\uff0d\uff20]|\s{65})')
 
 
-def as_csv(answer: Answer) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(_cell, answer.columns))
-    writer.writerows([value if type(value) is int else _cell(value) for value in row] for row in answer.rows)
-    return text.getvalue()
+def as_csv(columns: list[str], batches: Batches) -> Iterator[bytes]:
+    yield _csv_lines([map(_cell, columns)])
+    for batch in batches:
+        yield _csv_lines(zip(*map(_cells, zip(*batch, strict=True)), strict=True))
+
+
+def as_json(columns: list[str], batches: Batches) -> Iterator[bytes]:
+    """One list of row objects, in pieces."""
+    before = b"["
+    for batch in batches:
+        listed = msgspec.json.format(msgspec.json.encode(Answer(columns, batch).to_dicts()), indent=2)
+        yield before + listed.removeprefix(b"[").removesuffix(b"\n]")
+        before = b","
+    yield b"[]\n" if before == b"[" else b"\n]\n"
+
+
+def _csv_lines(rows: Iterable[Iterable[Any]]) -> bytes:
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
+    return text.getvalue().encode(errors="replace")
+
+
+def _cells(column: tuple[Any, ...]) -> Iterable[Any]:
+    kinds = set(map(type, column)) - {type(None)}
+    if kinds <= {int, float}:
+        return column
+    return map(cache(_cell) if kinds <= {str, bool} else _cell, column)
 
 
 def _cell(value: Any) -> Any:
-    if value is None or isinstance(value, float):
+    if value is None or type(value) in (int, float):
         return value
     return _FORMULA.sub(r"\1'", printable(_text(value)))
 

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,10 +20,16 @@ if TYPE_CHECKING:
     from sparksleuth.model.run import Run
 
 MAX_SQL_CHARS = 100_000
+BATCH_ROWS = 2048
 # These make rows out of their arguments. Others read files, or set DuckDB up to write some.
 _PURE_TABLE_FUNCTIONS = {"range", "generate_series", "unnest", "repeat", "json_each", "json_tree"}
 _READS_TASKS = re.compile(r'\b(from|join|summarize|pivot)\s+"?tasks\b', re.IGNORECASE)
 _NATIVE_TYPES = re.compile("varchar|boolean|u?(tiny|small|big|huge)int|u?integer")
+
+
+Batches = Iterator[list[tuple[Any, ...]]]
+# Takes the columns and the rows. If a scan changes the store meanwhile, it is called again, to start over.
+RowWriter = Callable[[list[str], Batches], None]
 
 
 class Answer(Struct):
@@ -41,6 +47,11 @@ class Answer(Struct):
 def query_runs(source: "str | os.PathLike[str] | Run", sql: str, *, limit: int | None = None) -> Answer:
     """Run a SELECT on a store, or on the same tables for one event log (which include `tasks`)."""
     return answer(_data_of(source, sql), sql, limit)
+
+
+def write_rows(source: str, sql: str, write: RowWriter) -> Answer:
+    """As `query_runs`, for more rows than memory holds: they go to `write`, and the answer keeps none."""
+    return answer(_data_of(source, sql), sql, None, write=write)
 
 
 def _data_of(source: "str | os.PathLike[str] | Run", sql: str) -> "Data":
@@ -76,7 +87,13 @@ def tables_of(checks: "Checks", name: str, sql: str) -> "Data":
     return as_tables(run_batches(checks, log, None, with_tasks))
 
 
-def answer(data: "Data", sql: str, limit: int | None, confined_to_bytes: int | None = None) -> Answer:
+def answer(
+    data: "Data",
+    sql: str,
+    limit: int | None,
+    confined_to_bytes: int | None = None,
+    write: RowWriter | None = None,
+) -> Answer:
     from sparksleuth.fleet.sql.database import with_database
 
     with needs_extra("sql"):
@@ -88,7 +105,11 @@ def answer(data: "Data", sql: str, limit: int | None, confined_to_bytes: int | N
 
     def work(connection: "Connection") -> Answer:
         _check(connection, sql, is_confined=bool(confined_to_bytes))
-        found = _fetch(connection, _without_ending(sql), limit)
+        columns, batches = _fetch(connection, _without_ending(sql), limit)
+        if write:
+            write(columns, batches)
+        rows = [] if write else [row for batch in batches for row in batch]
+        found = Answer(columns, rows[:limit], limit is not None and len(rows) > limit)
         if isinstance(data, Path) and _READS_TASKS.search(sql) and not read_manifest(data).options.tasks:
             found.note = "This store's tasks table is empty, since it was scanned without --tasks."
         return found
@@ -158,20 +179,22 @@ def _without_ending(sql: str) -> str:
     return sql[:end]
 
 
-def _fetch(connection: "Connection", sql: str, limit: int | None) -> Answer:
+def _fetch(connection: "Connection", sql: str, limit: int | None) -> tuple[list[str], Batches]:
+    """One row more than `limit`, to show whether there are more."""
     relation = connection.sql(sql)
     names, kinds = _distinct(relation.columns), [kind.id for kind in relation.types]
     spellings = [_spelling(kind) for kind in kinds]
-    relation = relation.project(
-        ", ".join(spelling.format(f"#{place}") for place, spelling in enumerate(spellings, 1))
-    )
-    rows = (relation if limit is None else relation.limit(limit + 1)).fetchall()
-    if nested := {place for place, spelling in enumerate(spellings) if spelling.startswith("to_json")}:
-        rows = [
-            tuple(_parsed(value) if value and place in nested else value for place, value in enumerate(row))
-            for row in rows
-        ]
-    return Answer(names, rows[:limit], limit is not None and len(rows) > limit)
+    values = ", ".join(spelling.format(f"#{place}") for place, spelling in enumerate(spellings, 1))
+    connection.execute(f"select {values} from (\n{sql}\n)" + ("" if limit is None else f" limit {limit + 1}"))
+    nested = {place for place, spelling in enumerate(spellings) if spelling.startswith("to_json")}
+
+    def parsed(row: tuple[Any, ...]) -> tuple[Any, ...]:
+        return tuple(
+            _parsed(value) if value and place in nested else value for place, value in enumerate(row)
+        )
+
+    batches = iter(lambda: connection.fetchmany(BATCH_ROWS), [])
+    return names, (list(map(parsed, batch)) for batch in batches) if nested else batches
 
 
 def _spelling(kind: str) -> str:
