@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
 # Rich redraws its own boxes for a terminal that is not UTF-8, but not our bars and plots.
-_ASCII_MARKS = dict.fromkeys(range(0x2580, 0x2600), "#") | str.maketrans("·…─│", ".~-|")
+_ASCII_MARKS = dict.fromkeys(range(0x2580, 0x2600), "#") | str.maketrans("·…—", ".~-")
 _INPUTS = ("log", "logs", "baseline", "candidate", "paths", "source", "thresholds", "budgets")
 
 
