@@ -21,6 +21,7 @@ from benchmarks import inputs
 from benchmarks.analyze import analyze
 from benchmarks.emr import measured
 from benchmarks.inputs import print_headings, print_row, seconds
+from sparksleuth import cli
 from sparksleuth.fleet.report.page import fleet_page
 from sparksleuth.investigations import stored
 from sparksleuth.operations.site import Site
@@ -153,6 +154,16 @@ def event_logs(work, count, aws):
     yield "fleet, with its page", lambda: fleet_page(sparksleuth.fleet_report(store))
 
 
+def stored_tasks(work, count, aws):
+    log, store, out = tasks(count).end().write(work / "log"), str(work / "store"), str(work / "tasks.csv")
+    sparksleuth.scan_logs(log, store, tasks=True)
+    yield (
+        "sql, a sum",
+        lambda: sparksleuth.query_runs(store, "select host, sum(duration_ms) from tasks group by 1"),
+    )
+    yield "sql, every row as CSV", lambda: cli.main(["sql", store, "from tasks", "--out", out])
+
+
 def text_logs(work, count, aws):
     logs = inputs.text_logs(work / "logs", count)
     yield "triage", lambda: sparksleuth.triage_logs(logs)
@@ -193,6 +204,7 @@ def investigations(work, count, aws):
 OTHER_AXES = {
     rolling_parts: 200,
     event_logs: 200,
+    stored_tasks: 10_000,
     text_logs: 200,
     applications: 2000,
     clusters: 100,
@@ -232,11 +244,11 @@ def main(*chosen):
                 *times, memory = at_two_sizes(lambda size, work, axis=axis: time_run(axis(size), work), count)
                 cells = [f"{large:.2f} ({large / small:.0f}x)" for small, large in times]
                 print_row(label(axis, count), *cells, f"{memory[1]:.0f} ({memory[1] / memory[0]:.0f}x)")
-        print_headings("Axis", "Call", "Seconds")
+        print_headings("Axis", "Call", "Milliseconds")
         for axis, count in OTHER_AXES.items():
             if not chosen or axis.__name__ in chosen:
                 for (name, small), (_, large) in at_two_sizes(partial(time_calls, axis, aws), count):
-                    print_row(label(axis, count), name, f"{large:.3f} ({large / small:.0f}x)")
+                    print_row(label(axis, count), name, f"{large * 1000:,.1f} ({large / small:.0f}x)")
 
 
 if __name__ == "__main__":

@@ -11,6 +11,9 @@ from functools import partial
 from pathlib import Path
 
 import sparksleuth
+from sparksleuth.server.tool import Context
+from sparksleuth.server.toolbox import Toolbox
+from sparksleuth.server.toolsets import load_tools
 from tests.support.mcp import http_process, over_http, over_stdio
 
 SMALL_LOGS = sorted((Path(__file__).parents[1] / "tests" / "fixtures" / "performance").glob("*.cured.zstd"))
@@ -63,6 +66,13 @@ def first_against_cached(transport, connect, log):
             print(f"{transport}, {view}: first {first:.0f} ms, cached {cached:.1f} ms, {first / cached:.0f}x")
 
 
+def without_the_protocol(log):
+    toolbox = Toolbox(load_tools(["runs"]), Context())
+    call = partial(toolbox.call, "diagnose_run", {"source": {"path": str(log)}})
+    call()
+    print(f"a cached full call, without the SDK at either end: {median_ms(call, 50):.1f} ms")
+
+
 def beside_a_parse(log):
     with over_stdio() as agent, ThreadPoolExecutor(1) as pool:
         small = partial(diagnose, agent, SMALL_LOGS[0], view="compact")
@@ -106,6 +116,7 @@ def main(log):
     start_and_listing()
     first_against_cached("stdio", over_stdio, log)
     first_against_cached("HTTP", on_http, log)
+    without_the_protocol(log)
     beside_a_parse(log)
     many_clients(log)
     listing_a_folder()
