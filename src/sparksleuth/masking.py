@@ -160,25 +160,29 @@ def clean(text: str | None) -> str:
     return mask_text(printable(text or ""))
 
 
-def cleaned(value: Any, depth: int = 0) -> Any:
+def cleaned(value: Any) -> Any:
     """A JSON value with each text cleaned, and nothing left under a key or flag that names a secret."""
-    if depth > MAX_DEPTH:
-        return "[nested too deeply]"
-    if isinstance(value, dict):
-        return {
-            clean(key): REDACTED if _is_secret(key, item) else cleaned(item, depth + 1)
-            for key, item in value.items()
-        }
-    if isinstance(value, list | tuple):
-        return [
-            REDACTED if _is_secret_flag(before) else cleaned(item, depth + 1)
-            for before, item in pairwise([None, *value])
-        ]
-    return clean(value) if isinstance(value, str) else value
+    shown = cache(clean)  # rows repeat their keys
+    names_a_secret = cache(lambda key: is_secret_setting(key, ""))
 
+    def walk(value: Any, depth: int) -> Any:
+        if depth > MAX_DEPTH:
+            return "[nested too deeply]"
+        if isinstance(value, dict):
+            return {
+                shown(key): REDACTED
+                if names_a_secret(key) and not isinstance(item, bool | None)
+                else walk(item, depth + 1)
+                for key, item in value.items()
+            }
+        if isinstance(value, list | tuple):
+            return [
+                REDACTED if _is_secret_flag(before) else walk(item, depth + 1)
+                for before, item in pairwise([None, *value])
+            ]
+        return shown(value) if isinstance(value, str) else value
 
-def _is_secret(key: str, value: object) -> bool:
-    return value is not None and not isinstance(value, bool) and is_secret_setting(key, "")
+    return walk(value, 0)
 
 
 def _is_secret_flag(text: object) -> bool:
