@@ -80,6 +80,10 @@ class Plan(Struct, array_like=True, dict=True):
         return dict(found)
 
     @cached_property
+    def _names(self) -> str:
+        return "\n".join(self.by_name)
+
+    @cached_property
     def fingerprints(self) -> list[str]:
         """By operator: equal where the texts are, apart from what changes from run to run."""
         return fingerprints([operator.text for operator in self.operators])
@@ -103,7 +107,8 @@ class Plan(Struct, array_like=True, dict=True):
 
     def named(self, *parts: str) -> list[Operator]:
         """Those that ran, with one of `parts` in their name: vendors add prefixes such as Photon and Gpu."""
-        groups = [alike for part in parts for name, alike in self.by_name.items() if part in name]
+        present = filter(self._names.__contains__, parts)
+        groups = [alike for part in present for name, alike in self.by_name.items() if part in name]
         return groups[0] if len(groups) == 1 else sorted(chain(*groups), key=attrgetter("index"))
 
     def children(self, operator: Operator) -> list[Operator]:

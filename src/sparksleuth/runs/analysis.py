@@ -131,9 +131,12 @@ def analyze(
 def checks_of(
     source: Source | Run | Checks | Analysis, limits: Thresholds, progress: Progress | None
 ) -> Checks:
-    """What is already analysed is not analysed again."""
+    """What is already analysed is analysed again only for thresholds that are tuned otherwise."""
     if isinstance(source, Analysis | Checks):
-        return source if isinstance(source, Checks) else source.checks
+        checks = source if isinstance(source, Checks) else source.checks
+        if not limits.tuned or limits.tuned == checks.thresholds.tuned:
+            return checks
+        source = checks.run
     return run_checks(source if isinstance(source, Run) else load(source, progress=progress), limits)
 
 

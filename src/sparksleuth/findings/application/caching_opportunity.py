@@ -6,6 +6,7 @@ Persisting pays only if the result is costly to make and small enough to keep.
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import accumulate
 
 from msgspec.structs import replace
 
@@ -57,12 +58,12 @@ def _candidates(context: Context) -> tuple[dict[Relation, list[Use]], dict[objec
         read = plan.relations
         for index, relation in read.items():
             scans[relation].append((execution, plan, plan.operators[index]))
-        indexes, relations = list(read), list(read.values())
+        # Running sums give the relations under any operator at once, however deep the plan is.
+        indexes, sums = list(read), [0, *accumulate(map(hash, read.values()))]
         for root in plan.named("Join", "Union"):
-            if below := relations[
-                bisect_left(indexes, root.index) : bisect_left(indexes, root.index + root.size)
-            ]:
-                composites[root.name, *below].append((execution, plan, root))
+            first, last = bisect_left(indexes, root.index), bisect_left(indexes, root.index + root.size)
+            if last > first:
+                composites[root.name, sums[last] - sums[first]].append((execution, plan, root))
     return scans, composites
 
 
