@@ -83,7 +83,7 @@ def messages_in(data: bytes) -> bytes:
     for found in _MESSAGE.finditer(data):
         lines.append(b"\n" * max(bool(end), data.count(b"\n", end, found.start())) + b"{" + found[0] + b"}")
         end = found.end()
-    return b"".join(lines) if len(lines) > 1 and _JSON_START.match(data) else data
+    return b"".join(lines) if len(lines) > 1 and _JSON_START.match(_unframed(data)) else data
 
 
 def read_message(message: str, name: str, source: Source) -> Document:
