@@ -197,7 +197,7 @@ class StageSubmitted(Event):
         info.accumulators = {
             item.id: value
             for item in info.accumulables
-            if item.name[:9] not in ("internal.", "") and len(value := str(item.value)) < 20
+            if item.name[:9] != "internal." and item.value is not None and len(value := str(item.value)) < 20
         }
         info.accumulables = []
 
