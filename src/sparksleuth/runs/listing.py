@@ -13,8 +13,7 @@ from msgspec import Struct
 
 from sparksleuth.errors import InputError, UsageError
 from sparksleuth.masking import clean
-from sparksleuth.sources.local import Part, locate
-from sparksleuth.sources.local import ordered_parts
+from sparksleuth.sources.local import Part, locate, ordered_parts
 from sparksleuth.units import HOUR_MS, KIB
 
 if TYPE_CHECKING:
