@@ -18,8 +18,6 @@ _LAST_RDD, _INTERNAL = b'"Disk Size":0}]', b',"Name":"internal.'
 _DESCRIPTION, _PLAN = b',"physicalPlanDescription":', b',"sparkPlanInfo":{'
 _USUAL_FLAGS, _METRICS = b',"Failed":false,"Killed":false' + _ACCUMULABLES, b'},"Task Metrics":'
 _BLANK_PEAKS = re.compile(rb'\]\},"Task Executor Metrics":\{(?:"\w+":0,)*+"\w+":0\},"Task Metrics":')
-_PUSH = re.compile(rb',"Remote Requests Duration":0,"Push Based Shuffle":\{[^{}]*\}')
-_NOWHERE = b"\n"
 _joined = b"".join
 
 
@@ -28,24 +26,22 @@ def ends_with(line: Str, closing: bytes) -> bool:
 
 
 class TaskEndCut:
-    """Task ends without their accumulables, and without two runs of zeros, as the first one spells them."""
+    """Task ends without their accumulables, and without their memory peaks where those are all zeros."""
 
     def __init__(self) -> None:
-        self._zeros = _NOWHERE, _NOWHERE
+        self._blank_peaks = b"\n"  # matches nothing until a line has shown how this log spells them
 
     def __call__(self, lines: list[Str]) -> bytes:
-        kept: list[Str | bytes] = []
-        blank_peaks, blank_push = self._zeros
+        kept: list[Str] = []
+        blank_peaks, blank_size = self._blank_peaks, len(self._blank_peaks) - len(_METRICS)
         for line in lines:
             flags = line.find(_USUAL_FLAGS)
             peaks = line.find(b"]", flags)
-            if flags < 0 or not line.startswith(blank_peaks, peaks):
-                kept += self._with_peaks(line)
-                blank_peaks, blank_push = self._zeros
-            elif (push := line.rfind(blank_push, metrics := peaks + len(blank_peaks))) > 0:
-                kept += line[:flags], _METRICS, line[metrics:push], line[push + len(blank_push) :]
+            if flags > 0 and line.startswith(blank_peaks, peaks):
+                kept += line[:flags], line[peaks + blank_size :]
             else:
-                kept += line[:flags], _METRICS, line[metrics:]
+                kept += self._with_peaks(line)
+                blank_peaks, blank_size = self._blank_peaks, len(self._blank_peaks) - len(_METRICS)
         return _joined(kept)
 
     def _with_peaks(self, line: Str) -> tuple[Str, ...]:
@@ -54,8 +50,7 @@ class TaskEndCut:
         if not 0 < start < end or line[start:end].contains(b'"Task '):
             return (line,)
         if blank := _BLANK_PEAKS.match(line, end):
-            push = _PUSH.search(line, end)
-            self._zeros = bytes(blank[0]), bytes(push[0]) if push else _NOWHERE
+            self._blank_peaks = blank[0]
         return line[:start], line[end + 1 :]
 
 

@@ -288,6 +288,5 @@ RunEvent = (
     | BlockUpdated
     | SQLExecutionStart
     | SQLExecutionEnd
-    | DriverAccumUpdates
     | QueryProgress
 )

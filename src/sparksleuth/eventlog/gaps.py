@@ -3,7 +3,7 @@
 import numpy as np
 
 from sparksleuth.model.run import Run
-from sparksleuth.model.tasks import distinct, group_bounds, reduce_groups
+from sparksleuth.model.tasks import group_bounds, reduce_groups
 
 MAX_ID_GAP = 10_000  # a larger leap is a log that was put together from several
 AT_ONCE_MS = 100
@@ -56,7 +56,7 @@ def _skipped_task_ids(run: Run) -> int:
     ids = run.launches.task_id
     if len(ids) < len(run.tasks):
         ids = np.append(ids, run.tasks.task_id)
-    skipped = np.diff(distinct(ids), prepend=-1) - 1
+    skipped = np.diff(np.sort(ids, kind="stable"), prepend=-1) - 1
     never_sent = sum("Failed to serialize task" in (stage.failure_reason or "") for stage in run.stages)
     return int(skipped[(skipped > 0) & (skipped < MAX_ID_GAP)].sum()) - never_sent
 

@@ -1,7 +1,4 @@
-"""Scan a log's turns in this process and in workers, and hand the batches on in the log's order.
-
-Workers are plain subprocesses: `multiprocessing` would fork, or run the caller's script a second time.
-"""
+"""Scan a log's turns in this process and in workers, and hand the batches on in the log's order."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator

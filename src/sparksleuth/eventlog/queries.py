@@ -43,11 +43,6 @@ class Queries:
             execution.end_ms, execution.error = event.time, error and self._clean(error)
         self.times.append(event.time)
 
-    def driver_values(self, event: events.DriverAccumUpdates) -> None:
-        if event.accum_updates and (execution := self._executions.get(event.execution_id)):
-            execution.driver_values.update(event.accum_updates)
-            execution.note_change()
-
     def add_job(self, id: int, properties: events.JobProperties) -> None:
         self._job_properties.setdefault(id, properties)
 
@@ -59,8 +54,11 @@ class Queries:
         if execution := self._executions.get(id):
             execution.note_change()
 
-    def add_plans(self, batch: Batch, first_line: int) -> None:
-        """After the batch's events."""
+    def add_batch(self, batch: Batch, first_line: int) -> None:
+        """Its values and plans, after its events."""
+        for id in batch.driver_values.keys() & self._executions.keys():
+            self._executions[id].driver_values.update(batch.driver_values[id])
+            self.note_change(id)
         self._plans.update(batch.plans)
         self._plans.update({id: (first_line + at, line) for id, (at, line) in batch.open_plans.items()})
         for id in (batch.plans.keys() - batch.open_plans.keys()) & self._executions.keys():

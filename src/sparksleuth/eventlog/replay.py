@@ -59,7 +59,6 @@ class Replay:
             events.BlockUpdated: lambda event: self._storage.note_block(event.block_updated_info),
             events.SQLExecutionStart: self._queries.start,
             events.SQLExecutionEnd: self._queries.end,
-            events.DriverAccumUpdates: self._queries.driver_values,
             events.QueryProgress: lambda event: self._progress.append(msgspec.json.encode(event.progress)),
         }
 
@@ -75,7 +74,7 @@ class Replay:
             self._line = first + number
             self._handlers[type(event)](event)
         self._counts.update([type(event) for _, event in batch.run_events])
-        self._queries.add_plans(batch, first)
+        self._queries.add_batch(batch, first)
         self._gaps.unreadable_executions += batch.unreadable_executions
         if batch.skipped:
             self._skipped(len(batch.skipped), first + min(batch.skipped))

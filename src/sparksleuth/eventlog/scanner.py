@@ -26,23 +26,30 @@ from sparksleuth.units import MIB
 MAX_LINE_BYTES = 256 * MIB
 MAX_JUNK_LINES = 50_000  # in one turn, where they outnumber the events ten to one
 
-_TASK_END = b'{"Event":"SparkListenerTaskEnd"'
-_TASK_START = b'{"Event":"SparkListenerTaskStart"'
-_TASKS_AT_ONCE = 32  # fewer are not worth a call of the decoder
+_LINES_AT_ONCE = 32  # fewer are not worth a call of the decoder
 
 
 def _tag(kind: Any) -> str:
     return str(kind.__struct_config__.tag)
 
 
-_READ = (*get_args(events.RunEvent), TaskStart, TaskEnd, events.SQLAdaptiveExecutionUpdate)
+def _opening(kind: Any) -> bytes:
+    """How Spark starts a line of that event."""
+    return f'{{"Event":"{_tag(kind)}",'.encode()
+
+
+_TASK_START, _TASK_END, _DRIVER_VALUES = map(_opening, (TaskStart, TaskEnd, events.DriverAccumUpdates))
+_READ = (
+    *get_args(events.RunEvent),
+    TaskStart,
+    TaskEnd,
+    events.DriverAccumUpdates,
+    events.SQLAdaptiveExecutionUpdate,
+)
 _DECODERS, _ANY_EVENT = {_tag(kind): Decoder(kind) for kind in _READ}, Decoder(events.AnyEvent)
-_SHORTCUTS = {  # by a line's text up to its first comma
-    f'{{"Event":"{_tag(kind)}",'.encode(): (_DECODERS[_tag(kind)], CUTS.get(kind))
-    for kind in get_args(events.RunEvent)
-}
+_SHORTCUTS = {_opening(kind): (_DECODERS[_tag(kind)], CUTS.get(kind)) for kind in get_args(events.RunEvent)}
 _PLAN_UPDATE = re.compile(
-    rb'\{"Event":"%s","executionId":(\d{1,18}),' % re.escape(_tag(events.SQLAdaptiveExecutionUpdate)).encode()
+    re.escape(_opening(events.SQLAdaptiveExecutionUpdate)) + rb'"executionId":(\d{1,18}),'
 )
 
 Pieces = list[Str]  # of one line
@@ -65,9 +72,14 @@ class Batch(Struct):
     run_events: list[tuple[int, events.RunEvent]] = []
     plans: dict[int, Plan] = {}  # of the executions that ended here
     open_plans: dict[int, tuple[int, bytes]] = {}  # number and text of a line that a later one may replace
+    driver_values: dict[int, dict[int, int]] = {}  # by execution and accumulator
     skipped: list[int] = []
     unreadable_executions: list[int] = []
     stored_bytes_read: int = 0
+
+    def add_driver_values(self, numbers: list[int], updates: list[events.DriverAccumUpdates]) -> None:
+        for _, update in zip(numbers, updates, strict=True):
+            self.driver_values.setdefault(update.execution_id, {}).update(update.accum_updates)
 
 
 ANSWERS: "msgpack.Decoder[Batch | str]" = msgpack.Decoder(Batch | str)  # a worker's batch, or its refusal
@@ -85,25 +97,26 @@ def check_line_length(size: int) -> None:
         raise InputError(f"a line is longer than the limit of {MAX_LINE_BYTES // MIB} MiB")
 
 
-class _TaskLines:
-    """Task starts, or task ends, that wait to be decoded in one call."""
+class _Bulk:
+    """Lines of one of the most frequent events, which wait to be decoded in one call."""
 
     def __init__(
         self, kind: type, cut: Callable[[list[Str]], bytes], add: Callable[[list[int], list[Any]], None]
     ) -> None:
-        self._decoder, self._cut, self._add = _DECODERS[_tag(kind)], cut, add
+        self._decoder, self._cut, self.add = _DECODERS[_tag(kind)], cut, add
         self.numbers: list[int] = []
         self.lines: list[Str] = []
 
     def flush(self) -> list[tuple[int, Str]]:
         """If one of them is damaged, returns them all for the long way, which finds out which."""
+        numbers, lines = self.numbers, self.lines
+        self.numbers, self.lines = [], []
         try:
-            self._add(self.numbers, self._decoder.decode_lines(self._cut(self.lines)))
-            return []
+            if lines:
+                self.add(numbers, self._decoder.decode_lines(self._cut(lines)))
         except (*DECODING_ERRORS, ValueError, struct.error):  # ValueError: not one event for each line
-            return list(zip(self.numbers, self.lines, strict=True))
-        finally:
-            del self.numbers[:], self.lines[:]
+            return list(zip(numbers, lines, strict=True))
+        return []
 
 
 class _Scanner:
@@ -112,8 +125,14 @@ class _Scanner:
         self._seen_newline = False
         self._unfinished: Pieces = []
         self._rows = TaskRows()
-        self._starts = _TaskLines(TaskStart, b"".join, self._rows.add_launches)
-        self._ends = _TaskLines(TaskEnd, TaskEndCut(), self._rows.add_ends)
+        self._bulks: dict[type, _Bulk] = {
+            kind: _Bulk(kind, cut, add)
+            for kind, cut, add in (
+                (TaskStart, b"".join, self._rows.add_launches),
+                (TaskEnd, TaskEndCut(), self._rows.add_ends),
+                (events.DriverAccumUpdates, b"".join, self._batch.add_driver_values),
+            )
+        }
         self._latest_plans: dict[int, tuple[int, Pieces]] = {}
         self._junk = 0
 
@@ -135,7 +154,7 @@ class _Scanner:
         self._take_lines(lines)
 
     def finish(self) -> Batch:
-        self._flush_tasks()
+        self._flush()
         batch, rows = self._batch, self._rows
         setattr(batch, "tail" if self._seen_newline else "head", b"".join(self._unfinished))
         batch.launches, batch.ends = b"".join(rows.launches), b"".join(rows.ends)
@@ -146,23 +165,26 @@ class _Scanner:
     def _take_lines(self, lines: list[Str]) -> None:
         first = self._batch.lines
         self._batch.lines += len(lines)
-        start_numbers, starts = self._starts.numbers, self._starts.lines
-        end_numbers, ends = self._ends.numbers, self._ends.lines
+        starts, ends, values = self._bulks.values()
         for number, line in enumerate(lines, first):
             if line.startswith(_TASK_START):
-                start_numbers.append(number)
-                starts.append(line)
+                starts.numbers.append(number)
+                starts.lines.append(line)
             elif line.startswith(_TASK_END):
-                end_numbers.append(number)
-                ends.append(line)
+                ends.numbers.append(number)
+                ends.lines.append(line)
+            elif line.startswith(_DRIVER_VALUES):
+                values.numbers.append(number)
+                values.lines.append(line)
             else:
                 self._take_other(number, line)
-        if len(starts) + len(ends) >= _TASKS_AT_ONCE:
-            self._flush_tasks()
+        if len(starts.lines) + len(ends.lines) + len(values.lines) >= _LINES_AT_ONCE:
+            self._flush()
 
-    def _flush_tasks(self) -> None:
-        for number, line in [*self._starts.flush(), *self._ends.flush()]:
-            self._take_line(number, bytes(line))
+    def _flush(self) -> None:
+        for bulk in self._bulks.values():
+            for number, line in bulk.flush():
+                self._take_line(number, bytes(line))
 
     def _is_kept_as_plan(self, number: int, line: Pieces) -> bool:
         update = _PLAN_UPDATE.match(line[0])
@@ -191,21 +213,15 @@ class _Scanner:
             return
         event = decoder and decode(decoder, line)
         try:
-            if isinstance(event, TaskStart | TaskEnd):
-                self._take_task(number, event)
+            if bulk := self._bulks.get(type(event)):
+                self._flush()  # they stay in the log's order
+                bulk.add([number], [event])
             elif event:
                 self._take(number, event, Str(line))
             else:
                 self._skip(number, line)
         except struct.error:  # a number that no Java long holds
             self._skip(number, line)
-
-    def _take_task(self, number: int, event: TaskStart | TaskEnd) -> None:
-        self._flush_tasks()  # rows stay in the log's order
-        if isinstance(event, TaskEnd):
-            self._rows.add_ends([number], [event])
-        else:
-            self._rows.add_launches([number], [event])
 
     def _take(self, number: int, event: Any, line: Str) -> None:
         kind = type(event)

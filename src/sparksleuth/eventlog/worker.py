@@ -1,13 +1,13 @@
 """A process that scans the turns it is sent, and the handle by which the reader drives it."""
 
 import gc
-import os
 import sys
 from contextlib import suppress
 from typing import IO, TYPE_CHECKING, Self
 
 from msgspec import msgpack
 
+from sparksleuth.cores import start_module
 from sparksleuth.errors import InputError, SparksleuthError
 from sparksleuth.eventlog.turns import StoredTurn
 from sparksleuth.units import MIB
@@ -18,13 +18,7 @@ if TYPE_CHECKING:
 
 class Worker:
     def __init__(self) -> None:
-        import subprocess
-
-        command, pipe = [sys.executable, "-S", "-P", "-m", __name__], subprocess.PIPE
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-        self._process = subprocess.Popen(
-            command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=environment
-        )
+        self._process = start_module(__name__)
         self.asked = self._answered = 0
 
     def __enter__(self) -> Self:

@@ -1,13 +1,9 @@
-"""Call a function in another process, which ends when its parent does, however the parent ends.
-
-It is a plain subprocess: `multiprocessing` would fork, or run the caller's script a second time.
-"""
+"""Call a function in another process, which ends when its parent does, however the parent ends."""
 
 import os
 import pickle
 import shutil
 import signal
-import subprocess
 import sys
 import tempfile
 import threading
@@ -16,6 +12,7 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any, NoReturn, TypeVar
 
+from sparksleuth.cores import start_module
 from sparksleuth.errors import SparksleuthError
 
 T = TypeVar("T")
@@ -29,14 +26,7 @@ class Worker:
     def __init__(self) -> None:
         # Its downloads go here, and whichever of the two processes outlives the other deletes them.
         self._scratch = tempfile.mkdtemp(prefix="sparksleuth-")
-        python_path = os.pathsep.join(map(os.path.abspath, sys.path))
-        self.process = subprocess.Popen(
-            [sys.executable, "-S", "-P", "-m", __name__, self._scratch],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env=os.environ | {"PYTHONPATH": python_path, "OPENBLAS_NUM_THREADS": "1"},
-        )
+        self.process = start_module(__name__, self._scratch)
         self.has_died = False
 
     def call(self, function: Callable[..., T], *arguments: object) -> T:

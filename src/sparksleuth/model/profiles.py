@@ -136,7 +136,7 @@ def profile_stages(stages: list[Stage], tasks: Tasks, last_ms: int) -> dict[int,
 def winning_attempts(tasks: Tasks) -> Mask:
     """For each task index the first success, else the last failure, else the last kill."""
     key = tasks.stage << 31 | tasks.index
-    ordered = np.sort(key)
+    ordered = np.sort(key, kind="stable")  # the fastest on what is nearly in order
     repeated = ordered[1:][ordered[1:] == ordered[:-1]]
     won = np.ones(len(key), np.bool_)
     if len(repeated):

@@ -13,7 +13,7 @@ from sparksleuth.errors import InputError
 from sparksleuth.sources.local import Part
 from sparksleuth.units import MIB
 
-BLOCK_BYTES = MIB // 4  # stays in the processor's cache
+BLOCK_BYTES = MIB // 2  # stays in the processor's cache
 MAX_FRAMED_BLOCK_BYTES = 64 * MIB  # Spark writes 32 KiB
 # Real logs shrink 10 to 100 times, and up to a few thousand times with zstd's long matches.
 MAX_EXPANSION, MAX_ZSTD_EXPANSION, FREE_EXPANSION_BYTES = 700, 20_000, 64 * MIB
@@ -52,7 +52,7 @@ def _zstd(stored: _Stored) -> Iterator[bytes]:
     import zstandard
 
     # `stream_reader` would keep back the last blocks of a frame that is cut off.
-    unpacker = zstandard.ZstdDecompressor().decompressobj(2 * BLOCK_BYTES, read_across_frames=True)
+    unpacker = zstandard.ZstdDecompressor().decompressobj(BLOCK_BYTES, read_across_frames=True)
     return map(unpacker.decompress, iter(lambda: stored.read(_STEP_BYTES), b""))
 
 
@@ -150,7 +150,7 @@ def read_range(part: Part, start: int, stop: int) -> Iterator[bytes]:
 
 
 def read_blocks(part: Part, progress: Callable[[int], None] | None = None) -> Iterator[bytes]:
-    """The part's text in blocks of about 256 KiB; `progress` hears how many stored bytes are behind."""
+    """The part's text in blocks of some hundred KiB; `progress` hears how many stored bytes are behind."""
     with ExitStack() as stack:
         try:
             outer = stack.enter_context(Path(part.path).open("rb"))
@@ -193,7 +193,7 @@ def _gathered(blocks: Iterator[bytes]) -> Iterator[bytes]:
         for block in blocks:
             held.append(block)
             size += len(block)
-            if size >= BLOCK_BYTES // 2:
+            if size >= BLOCK_BYTES // 4:
                 yield b"".join(held)
                 held, size = [], 0
     except EOFError:

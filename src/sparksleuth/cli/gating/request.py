@@ -5,6 +5,7 @@ workers are already busy.
 """
 
 import argparse
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import sparksleuth
@@ -41,7 +42,13 @@ class Log(NamedTuple):
     attempt_id: str | None = None
 
     def load(self, role: str, redact: bool) -> "Run":
-        with loading_as(role, redact), progress_bar("Reading") as progress:
+        with loading_as(role, redact), progress_bar("Reading") as draw:
+
+            def progress(done: int, total: int) -> None:
+                import_module("sparksleuth.runs.analysis")  # now, while the reader's workers are busy
+                if draw:
+                    draw(done, total)
+
             if self.server is None:
                 return sparksleuth.load(self.name, progress=progress)
             app_id = self.name.partition(":")[0]
