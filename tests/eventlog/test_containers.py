@@ -94,6 +94,12 @@ def test_a_log_cut_anywhere_is_a_shorter_unfinished_run(codec, share):
     assert 0 < len(run.launches) <= 48
 
 
+def test_zstd_with_a_long_window_is_read():
+    packer = zstandard.ZstdCompressor(compression_params=zstandard.ZstdCompressionParameters(window_log=29))
+    stream = packer.compressobj()
+    assert len(load_bytes(stream.compress(TEXT) + stream.flush()).tasks) == 48
+
+
 def test_a_zstd_frame_left_open_gives_all_that_was_flushed():
     text = Log().stage([1] * 700).text()
     packer = zstandard.ZstdCompressor().compressobj()
@@ -188,6 +194,8 @@ def test_a_zip_of_different_runs_is_refused(tmp_path):
         (b"24/01/01 10:00:00 INFO SparkContext: Running Spark\n", "not a Spark event log"),
         (b'{"level":"INFO"}\n', "not a Spark event log"),
         (TEXT.decode().encode("utf-16"), "UTF-16"),
+        (bytes(cramjam.lz4.compress(TEXT)), "packed as the lz4 command does"),
+        (TEXT.replace(b"\n", b"\r"), "carriage return"),
         (b"PK\3\4 and nothing more", "damaged or cut-off zip"),
         (lz4_blocks(TEXT)[:300] + b"?" + lz4_blocks(TEXT)[301:], "corrupt"),
         (TEXT + Log().text().replace(b"1700000000000", b"1800000000000"), "second application"),

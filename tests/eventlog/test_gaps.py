@@ -106,3 +106,47 @@ def test_a_last_stage_that_is_lost_whole_is_noticed():
     log = Log(DRIVEN).stage().stage().end()
     log.events = [event for event in log.events if event.get("Stage Info", event).get("Stage ID") != 1]
     assert log.load().damage == ["the log lacks at least 1 dropped event"]
+
+
+def renumbered(first_id, job_id=1, idle_s=0):
+    """Two stages of eight tasks; the second's ids start at `first_id`."""
+    log = Log(DRIVEN).stage().idle(idle_s).stage().end()
+    for event in log.events:
+        if event.get("Stage ID") == 1 and "Task Info" in event:
+            event["Task Info"] = event["Task Info"] | {
+                "Task ID": event["Task Info"]["Task ID"] - 8 + first_id
+            }
+        if event.get("Job ID") == 1:
+            event["Job ID"] = job_id
+    return log.load().gaps.dropped_events
+
+
+def test_a_loss_of_any_size_is_noticed_but_a_repeated_log_is_none():
+    assert (renumbered(8), renumbered(50_123, idle_s=60)) == (0, 50_115)
+    assert renumbered(50_000, idle_s=60) == renumbered(108, job_id=107) == renumbered(5_000_008) == 0
+
+
+def test_a_job_that_never_ends_in_a_finished_log_is_a_gap():
+    log = Log(DRIVEN).stage().end()
+    log.events = [e for e in log.events if not e["Event"].endswith(("TaskEnd", "StageCompleted", "JobEnd"))]
+    assert log.load().damage == ["the log lacks at least 1 dropped event"]
+
+
+def test_an_executor_that_ran_tasks_and_was_never_added_is_a_gap():
+    assert lacking("ExecutorAdded", Log(DRIVEN).stage().end()).exit_status == 3
+
+
+def test_a_task_end_that_a_failed_stage_logs_twice_is_noticed():
+    log = Log().stage([1], end=error()).end()
+    for event in log.events:
+        if "Stage Info" in event:
+            event["Stage Info"] |= {"Number of Tasks": 9, "Failure Reason": "Job aborted"}
+    log.events.append(next(event for event in log.events if event["Event"].endswith("TaskEnd")))
+    assert log.load().damage == ["the log repeats 1 task end"]
+
+
+def test_a_hole_of_zeros_from_one_tasks_accumulables_to_anothers_is_noticed():
+    text = Log().stage().end().text()
+    start = text.index(b'"Accumulables":[', text.index(b"TaskEnd")) + 16
+    end = text.index(b'"Accumulables":[', text.index(b"TaskEnd", start + 512)) + 16
+    assert load_bytes(text[:start] + bytes(end - start) + text[end:]).gaps.skipped_lines == 2

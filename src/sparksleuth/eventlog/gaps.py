@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from sparksleuth.model.records import DRIVER
 from sparksleuth.model.run import Run
 from sparksleuth.model.tasks import group_bounds, reduce_groups
 
-MAX_ID_GAP = 10_000  # a larger leap is a log that was put together from several
+ROUND_ID, MAX_TASKS_A_MS = 1000, 20
 AT_ONCE_MS = 100
 
 
@@ -13,7 +14,8 @@ def note_gaps(run: Run) -> None:
     gaps = run.gaps
     gaps.missing_task_ends, gaps.repeated_task_ends = _missing_task_ends(run), _repeated_task_ends(run)
     unexplained_tasks = max(0, _skipped_task_ids(run) - sum(gaps.missing_task_ends.values()))
-    gaps.missing_events += _missing_stage_events(run) + _missing_job_ends(run) + unexplained_tasks
+    gaps.missing_events += _missing_stage_events(run) + _missing_job_ends(run)
+    gaps.missing_events += _missing_executors(run) + unexplained_tasks
 
 
 def _missing_task_ends(run: Run) -> dict[int, int]:
@@ -53,24 +55,46 @@ def _skipped_task_ids(run: Run) -> int:
     """A driver numbers its tasks from 0 on. This finds one that has lost both its start and its end."""
     if not _is_as_a_driver_wrote_it(run):
         return 0
-    ids = run.launches.task_id
-    if len(ids) < len(run.tasks):
-        ids = np.append(ids, run.tasks.task_id)
-    skipped = np.diff(np.sort(ids, kind="stable"), prepend=-1) - 1
+    tables = (run.launches,) if len(run.launches) >= len(run.tasks) else (run.launches, run.tasks)
+    ids = np.concatenate([table.task_id for table in tables])
+    order = np.argsort(ids, kind="stable")
+    skipped = np.diff(ids[order], prepend=-1) - 1
+    after = np.flatnonzero(skipped > 0)
+    launch_ms, skipped = np.concatenate([table.launch_ms for table in tables]), skipped[after]
+    between_ms = launch_ms[order[after]] - np.where(after, launch_ms[order[after - 1]], run.first_ms)
+    # A program that repeats a log's jobs moves the ids on: to a round one, by more jobs, or in no time.
+    job_leap = np.diff([job.id for job in run.jobs]).max(initial=0) - 1
+    is_renumbered = (ids[order[after]] % ROUND_ID == 0) | (skipped < job_leap)
+    is_renumbered |= skipped > ROUND_ID + MAX_TASKS_A_MS * np.abs(between_ms)
     never_sent = sum("Failed to serialize task" in (stage.failure_reason or "") for stage in run.stages)
-    return int(skipped[(skipped > 0) & (skipped < MAX_ID_GAP)].sum()) - never_sent
+    return int(skipped[~is_renumbered].sum()) - never_sent
 
 
 def _missing_job_ends(run: Run) -> int:
-    """A job ends with its last stage. Only the last job may lack its end, if that stage succeeded."""
-    last_line = max((job.start_line for job in run.jobs), default=0)
+    """Spark may stop before it logs its last job's end. That is no gap if the job's last stage succeeded."""
     unended = [job for job in run.jobs if job.end_line is None and job.stage_ids]
-    last_attempts = {stage.id: stage for stage in run.stages} if unended and run.complete else {}
-    return sum(
-        stage.completed_line is not None and (stage.failed or stage.completed_line < last_line)
-        for job in unended
-        if (stage := last_attempts.get(max(job.stage_ids)))
+    if not (unended and run.complete):
+        return 0
+    last_line, last_attempts = (
+        max(job.start_line for job in run.jobs),
+        {stage.id: stage for stage in run.stages},
     )
+    return sum(
+        stage.failed or stage.completed_line < last_line
+        if (stage := last_attempts.get(max(job.stage_ids))) and stage.completed_line is not None
+        else _is_as_a_driver_wrote_it(run)
+        for job in unended
+    )
+
+
+def _missing_executors(run: Run) -> int:
+    """Those that ran tasks and were never added. The first versions of Spark log none as added."""
+    added = {executor.id for executor in run.executors if executor.added_ms is not None}
+    if not _is_as_a_driver_wrote_it(run) or not (
+        added or (run.application.spark_version or "1.")[:2] != "1."
+    ):
+        return 0
+    return len(set(run.tasks.names.executors) - added - ({DRIVER} if added else set()))
 
 
 def _missing_stage_events(run: Run) -> int:
@@ -96,7 +120,7 @@ def _repeated_task_ends(run: Run) -> int:
     """Text that was copied twice would count its tasks twice."""
     repeats = 0
     for stage in run.stages:
-        if stage.totals.tasks > stage.num_tasks:
+        if stage.totals.tasks > stage.num_tasks or stage.failure_reason is not None or not stage.finished:
             tasks = run.tasks[stage.rows]
             rows = np.column_stack(
                 [tasks.task_id, tasks.index, tasks.attempt, tasks.finish_ms, tasks.outcome]

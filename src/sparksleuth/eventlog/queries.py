@@ -10,6 +10,8 @@ from sparksleuth.eventlog.scanner import Batch
 from sparksleuth.model.plan import Execution, Plan
 from sparksleuth.model.records import Job, Stage
 
+_SHUT_DOWN = "cancelled because SparkContext was shut down"
+
 
 class Queries:
     """`clean` masks a text, and `settings` masks a mapping of settings."""
@@ -73,7 +75,9 @@ class Queries:
         execution.plan = plan if plan and plan.operators else None
         execution.note_change()
 
-    def finish(self, jobs: list[Job], properties: Mapping[str, str]) -> dict[int, Execution]:
+    def finish(
+        self, jobs: list[Job], properties: Mapping[str, str], end_ms: int | None
+    ) -> dict[int, Execution]:
         executions = dict(sorted(self._executions.items()))
         for id, execution in executions.items():
             if id in self._plans:
@@ -87,4 +91,17 @@ class Queries:
         for job in jobs:
             if job.execution_id in executions:
                 executions[job.execution_id].jobs.append(job)
+        for execution in executions.values():
+            if not execution.error and execution.end_ms and execution.end_ms <= (end_ms or 0):
+                _note_unwanted_work(execution)
         return executions
+
+
+def _note_unwanted_work(execution: Execution) -> None:
+    """An adaptive query can finish without a stage that it began, which then runs until Spark stops."""
+    if any(job.failed and _SHUT_DOWN not in (job.failure_reason or "") for job in execution.jobs):
+        return  # before Spark 3.4, a query's end does not say that it failed
+    for job in execution.jobs:
+        job.unwanted = _SHUT_DOWN in (job.failure_reason or "")
+    for stage in execution.stages:
+        stage.unwanted = _SHUT_DOWN in (stage.failure_reason or "")

@@ -99,7 +99,7 @@ class Replay:
             jobs=jobs,
             stages=stages,
             executors=self._executors,
-            executions=self._queries.finish(jobs, self._properties),
+            executions=self._queries.finish(jobs, self._properties, self._application.end_ms),
             tasks=tasks,
             resubmitted=resubmitted,
             launches=launches,

@@ -26,6 +26,7 @@ from sparksleuth.units import MIB
 MAX_LINE_BYTES = 256 * MIB
 MAX_JUNK_LINES = 50_000  # in one turn, where they outnumber the events ten to one
 
+_SECTOR_BYTES = 512
 _LINES_AT_ONCE = 32  # fewer are not worth a call of the decoder
 
 
@@ -138,6 +139,9 @@ class _Scanner:
 
     def feed(self, block: bytes) -> None:
         """Plan updates are often longer than a block, and few are read: those stay in pieces, uncopied."""
+        # Where a crash has left a hole, no cut may join what is on its two sides.
+        if 0 in (sampled := block[::_SECTOR_BYTES]) and any(sampled):
+            block = re.sub(rb"\0+", b"\0\n", block)
         first, *lines = Str(block).split(b"\n")
         pieces = self._unfinished
         pieces.append(first)

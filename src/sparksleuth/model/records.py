@@ -55,6 +55,7 @@ class Job(Struct, gc=False):
     end_ms: int | None = None
     end_line: int | None = None
     failure_reason: str | None = None
+    unwanted: bool = False  # its query had its result, and the application's end cancelled it
 
     @property
     def listed_stages(self) -> list[ListedStage]:
@@ -68,7 +69,7 @@ class Job(Struct, gc=False):
 
     @property
     def failed(self) -> bool:
-        if self.failure_reason is None or _ABANDONED.search(self.failure_reason):
+        if self.failure_reason is None or self.unwanted or _ABANDONED.search(self.failure_reason):
             return False
         # Before Spark 4, stopping a stream only cancels the job group that is named after its run.
         group = re.search(r"cancelled job group ([\w-]{36})", self.failure_reason)
@@ -130,6 +131,7 @@ class Stage(Struct, gc=False):
     completed_ms: int | None = None
     completed_line: int | None = None
     failure_reason: str | None = None
+    unwanted: bool = False  # as its job is
     accumulators: dict[int, str] = {}
     storage_peaks: dict[str, int] = {}  # by executor, where stage executor metrics are logged
     rows: slice = field(default_factory=lambda: slice(0, 0))  # of `Run.tasks`
@@ -141,7 +143,7 @@ class Stage(Struct, gc=False):
 
     @property
     def failed(self) -> bool:
-        return self.failure_reason is not None and not _ABANDONED.search(self.failure_reason)
+        return not (self.failure_reason is None or self.unwanted or _ABANDONED.search(self.failure_reason))
 
 
 class Executor(Struct, gc=False):

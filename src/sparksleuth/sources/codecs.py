@@ -52,7 +52,9 @@ def _zstd(stored: _Stored) -> Iterator[bytes]:
     import zstandard
 
     # `stream_reader` would keep back the last blocks of a frame that is cut off.
-    unpacker = zstandard.ZstdDecompressor().decompressobj(BLOCK_BYTES, read_across_frames=True)
+    unpacker = zstandard.ZstdDecompressor(max_window_size=1 << 31).decompressobj(
+        BLOCK_BYTES, read_across_frames=True
+    )
     return map(unpacker.decompress, iter(lambda: stored.read(_STEP_BYTES), b""))
 
 
