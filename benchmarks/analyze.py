@@ -2,7 +2,7 @@
 
 usage: python -m benchmarks.analyze [WORK_FOLDER]
 
-Needs ../shared/bench, Node, Java and pyspark. The first run writes 4 GB of logs into the work folder, one of
+Needs ../shared, Node, Java and pyspark. The first run writes 4 GB of logs into the work folder, one of
 them with real Spark (about ten minutes); later runs reuse them.
 """
 
@@ -95,8 +95,7 @@ def main(work=None):
     tasks = made(work / "wide10", by_script(BENCH / "repeat_log.py", wide, "10"))
     packed = made(work / "wide10.zst", through(zstandard.ZstdCompressor(), tasks))
     plans = made(work / "plans", by_script("-m", "labs.plan_heavy"))
-    lines = wide.read_bytes().splitlines(keepends=True)
-    small = made(work / "small", lambda target: target.write_bytes(b"".join(lines[:320] + lines[-1:])))
+    small = made(work / "small", by_script(BENCH / "repeat_log.py", SHARED / "corpus/logs/gen-plain", "2"))
 
     print(f"{'':<46}{'ours':>9} {'other':>9} {'ratio':>8}  target")
     plain, baseline, unpacking = median_seconds(analyze(tasks), node(tasks), analyze(packed))

@@ -19,7 +19,7 @@ MAX_FRAMED_BLOCK_BYTES = 64 * MIB  # Spark writes 32 KiB
 MAX_EXPANSION, MAX_ZSTD_EXPANSION, FREE_EXPANSION_BYTES = 700, 20_000, 64 * MIB
 
 _LZ4_MAGIC, _SNAPPY_MAGIC, _LZF_MAGIC = b"LZ4Block", b"\x82SNAPPY\x00", b"ZV"
-_STEP_BYTES = 6144  # small, because a step unpacks whole, however much it holds
+_STEP_BYTES = 12_288  # small, because a step unpacks whole, however much it holds
 _GZIP_FORMAT = 31
 _LZ4_HEADER = struct.Struct("<8sBIII")
 
@@ -63,7 +63,7 @@ def _gzip(stored: _Stored) -> Iterator[bytes]:
 
     # The library's file reader throws away what it has unpacked when it reaches a cut.
     member = isal_zlib.decompressobj(_GZIP_FORMAT)
-    for packed in iter(lambda: stored.read(2 * _STEP_BYTES), b""):
+    for packed in iter(lambda: stored.read(_STEP_BYTES), b""):
         while packed:
             if member.eof:
                 if not (packed := packed.lstrip(b"\0")):  # padding may follow a member
