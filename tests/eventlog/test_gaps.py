@@ -129,7 +129,11 @@ def test_a_loss_of_any_size_is_noticed_but_a_repeated_log_is_none():
 def test_a_job_that_never_ends_in_a_finished_log_is_a_gap():
     log = Log(DRIVEN).stage().end()
     log.events = [e for e in log.events if not e["Event"].endswith(("TaskEnd", "StageCompleted", "JobEnd"))]
-    assert log.load().damage == ["the log lacks at least 1 dropped event"]
+    assert log.load().damage == ["the log lacks at least 2 dropped events"]
+
+
+def test_a_stage_that_never_ends_in_a_finished_log_is_a_gap():
+    assert lacking("StageCompleted", Log(DRIVEN).stage(failure="Job aborted").stage().end()).exit_status == 3
 
 
 def test_an_executor_that_ran_tasks_and_was_never_added_is_a_gap():

@@ -98,8 +98,14 @@ def _missing_executors(run: Run) -> int:
 
 
 def _missing_stage_events(run: Run) -> int:
-    """Stages whose tasks are logged without them, and final stages that a successful job lacks."""
-    unannounced = sum(stage.submitted_line is None and not stage.finished for stage in run.stages)
+    """Stages that never end or have only tasks, and final stages that a successful job lacks."""
+    all_end = run.complete and _is_as_a_driver_wrote_it(run)
+    unended = [
+        stage.id
+        for stage in run.stages
+        # Older Sparks forget a rerun of a stage if its job ends without it.
+        if not stage.finished and (stage.submitted_line is None or (all_end and not stage.attempt))
+    ]
     seen, finished = {stage.id for stage in run.stages}, {stage.id for stage in run.stages if stage.finished}
     lacking = {
         last
@@ -108,7 +114,7 @@ def _missing_stage_events(run: Run) -> int:
         # A job may find its last stage's output already there, and then ends at once.
         if last in seen or (_is_as_a_driver_wrote_it(run) and (job.duration_ms or 0) > AT_ONCE_MS)
     }
-    return unannounced + len(lacking)
+    return len(unended) + len(lacking.difference(unended))
 
 
 def _is_as_a_driver_wrote_it(run: Run) -> bool:
