@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from sparksleuth.model.records import DRIVER
+from sparksleuth.model.records import DRIVER, Job
 from sparksleuth.model.run import Run
 from sparksleuth.model.tasks import group_bounds, reduce_groups
 
-ROUND_ID, MAX_TASKS_A_MS = 1000, 20
+ROUND_ID = 1000
+MAX_TASKS_A_MS = 20  # more than a driver can launch
 AT_ONCE_MS = 100
 
 
@@ -75,24 +76,22 @@ def _missing_job_ends(run: Run) -> int:
     unended = [job for job in run.jobs if job.end_line is None and job.stage_ids]
     if not (unended and run.complete):
         return 0
-    last_line, last_attempts = (
-        max(job.start_line for job in run.jobs),
-        {stage.id: stage for stage in run.stages},
-    )
-    return sum(
-        stage.failed or stage.completed_line < last_line
-        if (stage := last_attempts.get(max(job.stage_ids))) and stage.completed_line is not None
-        else _is_as_a_driver_wrote_it(run)
-        for job in unended
-    )
+    last_start, last_attempts = max(job.start_line for job in run.jobs), {s.id: s for s in run.stages}
+
+    def is_missing(job: Job) -> bool:
+        stage = last_attempts.get(max(job.stage_ids))
+        if stage is None or stage.completed_line is None:
+            return _is_as_a_driver_wrote_it(run)
+        return stage.failed or stage.completed_line < last_start
+
+    return sum(map(is_missing, unended))
 
 
 def _missing_executors(run: Run) -> int:
     """Those that ran tasks and were never added. The first versions of Spark log none as added."""
     added = {executor.id for executor in run.executors if executor.added_ms is not None}
-    if not _is_as_a_driver_wrote_it(run) or not (
-        added or (run.application.spark_version or "1.")[:2] != "1."
-    ):
+    may_log_none = not added and (run.application.spark_version or "1.").startswith("1.")
+    if may_log_none or not _is_as_a_driver_wrote_it(run):
         return 0
     return len(set(run.tasks.names.executors) - added - ({DRIVER} if added else set()))
 
