@@ -33,6 +33,8 @@ from tests.eventlog.test_containers import CODECS
 from tests.findings.test_cases import CASES
 from tests.support.logs import Log, load_bytes
 
+# Under atheris the process grows by some 30 kB an input, so the tight limit is on a single allocation.
+LIMITS = ("-timeout=20", "-malloc_limit_mb=1500", "-rss_limit_mb=4000")
 SCRATCH = tempfile.TemporaryDirectory()
 VALUE = re.compile(rb'(?<=":)(?:\d+|"(?:[^"\\]|\\.)*")')
 EDGES = [b"null", b'""', b'"-1"', *(b"%d" % n for n in (-1, 0, 1, 2**31 - 1, 2**42 - 1, 2**63 - 1, -(2**63)))]
@@ -124,7 +126,7 @@ def main(name, seconds=600):
             target(data)
 
     atheris.Setup(
-        [sys.argv[0], str(corpus), f"-max_total_time={seconds}", "-timeout=20", "-rss_limit_mb=1500"],
+        [sys.argv[0], str(corpus), f"-max_total_time={seconds}", *LIMITS],
         attempt,
         **({"custom_mutator": keeping_json_valid} if target is plans else {}),
     )

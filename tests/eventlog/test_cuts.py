@@ -58,3 +58,10 @@ def test_a_line_with_a_few_keys_moved_reads_as_it_does_the_long_way(kind, dice):
         holder.update(items)
     line = json.dumps(event, separators=(",", ":"), sort_keys=dice.random() < 0.05).encode()
     assert meaning(line) == meaning(b" " + line)
+
+
+def test_a_listed_stage_without_rdds_is_not_cut_away_with_the_one_before():
+    event = json.loads(last_line("JobStart"))
+    del event["Stage Infos"][1]["RDD Info"]
+    line = json.dumps(event, separators=(",", ":")).encode()
+    assert meaning(line) == meaning(b" " + line)

@@ -60,8 +60,9 @@ def _job_start(line: Str) -> Str | bytes:
         return line
     first, *others = line.split(_RDDS)
     kept = Str(_joined([first, *[rest[rest.rfind(_ACCUMULABLES) :] for rest in others]]))
-    is_whole = kept.count(b'"Stage Attempt ID":') == kept.count(b'"Number of Tasks":') == len(others)
-    return kept if is_whole else line
+    ids = kept.rfind(b'"Stage IDs":[')
+    listed = kept[ids : kept.find(b"]", ids)].count(b",") + 1
+    return kept if kept.count(b'"Stage Attempt ID":') == kept.count(b'"Number of Tasks":') == listed else line
 
 
 def _stage_submitted(line: Str) -> bytes:
