@@ -74,8 +74,9 @@ def _stage_submitted(line: Str) -> bytes:
 
 def _stage_completed(line: Str) -> bytes:
     """Task metrics come last among the accumulables, and the task ends give them exactly."""
-    start, end = line.find(_INTERNAL), line.find(b'Values":true}],"Resource Profile Id":')
-    if not 0 < start < end or (last := line[start:end]).count(_INTERNAL) != last.count(b'"Value":'):
+    first, end = line.find(_INTERNAL), line.find(b'Values":true}],"Resource Profile Id":')
+    start = line.rfind(b"{", 0, first) + 1
+    if not 0 < first < end or (last := line[start:end]).count(_INTERNAL) != last.count(b'"Value":'):
         return _joined(_with_notable_rdds(line))
     return _joined([*_with_notable_rdds(line[:start]), line[end + len(b'Values":true') :]])
 
