@@ -48,3 +48,7 @@ def needs_extra(extra: str) -> Iterator[None]:
     except ModuleNotFoundError as error:
         advice = f'in a clone of sparksleuth, run: pip install ".[{extra}]"'
         raise UsageError(f"This needs {error.name}; {advice}", code="not-configured") from error
+
+
+def temporary_file_error(cause: OSError) -> OutputError:
+    return OutputError(f"Cannot write a temporary file: {cause.strerror}. TMPDIR moves it.")

@@ -242,8 +242,7 @@ def test_a_store_works_wherever_it_is_moved(logs, store, tmp_path):
 
 def test_an_object_store_prefix(store, monkeypatch):
     with s3_bucket("logs") as put:
-        for name, value in put.env.items():
-            monkeypatch.setenv(name, value)
+        put.use(monkeypatch)
         put("spark/app-1.inprogress", Log().stage().text())
         put("spark/eventlog_v2_app-2/events_1_app-2", Log().stage().end().text())
         put("spark/junk", b"PK\x03\x04 junk")
@@ -290,8 +289,7 @@ def test_a_folder_and_a_prefix_agree_on_what_is_a_log(tmp_path, monkeypatch):
     files = dict.fromkeys([*whole, "_temporary/app-1", ".Trash/eventlog_v2_a/events_1_a"], text)
     files |= {"cluster/eventlog-2026-03-01--02-00": first + b"\n", "cluster/eventlog": second}
     with s3_bucket("logs") as put:
-        for name, value in put.env.items():
-            monkeypatch.setenv(name, value)
+        put.use(monkeypatch)
         for name, content in files.items():
             put(f"_all/{name}", content)
             (tmp_path / "_all" / name).parent.mkdir(parents=True, exist_ok=True)

@@ -21,9 +21,7 @@ def bucket():
 
 @pytest.fixture
 def put(bucket, monkeypatch):
-    for name, value in bucket.env.items():
-        monkeypatch.setenv(name, value)
-    return bucket
+    return bucket.use(monkeypatch)
 
 
 def test_each_kind_of_log_is_listed_from_its_head_and_loads(put):

@@ -145,8 +145,7 @@ def test_a_running_application_is_never_served_stale(url, logs):
 def test_a_log_and_a_rolling_folder_in_s3(monkeypatch, cli):
     text = text_of(SKEWED)
     with s3_bucket("run-tools") as put, in_memory("runs") as agent:
-        for name, value in put.env.items():
-            monkeypatch.setenv(name, value)
+        put.use(monkeypatch)
 
         def diagnose(path):
             return agent.call("diagnose_run", source={"path": path})

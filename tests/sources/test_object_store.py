@@ -29,9 +29,7 @@ def bucket():
 
 @pytest.fixture
 def put(bucket, monkeypatch):
-    for name, value in bucket.env.items():
-        monkeypatch.setenv(name, value)
-    return bucket
+    return bucket.use(monkeypatch)
 
 
 @pytest.mark.parametrize("scheme", ["s3", "s3a", "s3n", "S3"])

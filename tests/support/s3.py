@@ -10,7 +10,7 @@ CREDENTIALS = {"AWS_ACCESS_KEY_ID": "testing", "AWS_SECRET_ACCESS_KEY": "testing
 
 @contextmanager
 def s3_bucket(name):
-    """Yields `put(key, content)`, whose `env` holds the variables that lead a client to this server."""
+    """Yields `put(key, content)`. Its `env` leads a client here, and `use(monkeypatch)` sets that."""
     server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
     server.start()
     try:
@@ -22,6 +22,12 @@ def s3_bucket(name):
         def put(key, content):
             client.put_object(Bucket=name, Key=key, Body=content)
 
+        def use(monkeypatch):
+            for variable, value in put.env.items():
+                monkeypatch.setenv(variable, value)
+            return put
+
+        put.use = use
         put.env = {"AWS_ENDPOINT_URL": endpoint, "AWS_EC2_METADATA_DISABLED": "true", **CREDENTIALS}
         yield put
     finally:

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sparksleuth.errors import OutputError
+from sparksleuth.errors import temporary_file_error
 from sparksleuth.eventlog.turns import StoredTurn, Turns
 from sparksleuth.eventlog.worker import Worker
 from sparksleuth.sources.local import Part
@@ -33,7 +33,7 @@ class _Pool:
         self._workers = [stack.enter_context(Worker()) for _ in range(processes - 1)]
         # A batch, or the worker whose next answer it is; and how many stored bytes lie behind it.
         self._taken: deque[tuple[Batch | Worker, int]] = deque()
-        self._spooled = 0
+        self._is_spooling = False
         self._deal()
 
     def __iter__(self) -> Iterator["Batch"]:
@@ -56,7 +56,9 @@ class _Pool:
     def _deal(self) -> None:
         while self._workers:
             worker = min(self._workers, key=lambda worker: worker.waiting_turns)
-            most = TURNS_AHEAD if self._spooled else max(TURNS_AHEAD, TURNS_AHEAD_IN_ALL // self._processes)
+            most = (
+                TURNS_AHEAD if self._is_spooling else max(TURNS_AHEAD, TURNS_AHEAD_IN_ALL // self._processes)
+            )
             # Near the end, no more than its share: nobody should wait for one who holds the last turns.
             if worker.waiting_turns >= max(1, min(most, self._turns.left // self._processes)):
                 return
@@ -69,14 +71,14 @@ class _Pool:
         """A packed stream can only be unpacked in order, so that is done here. Its text goes through a few
         files that are written over and over, and so stay in memory: a pipe is several times slower.
         """
-        self._spooled += 1
+        self._is_spooling = True
         try:
             path = self._folder / f"{self._workers.index(worker)}-{worker.asked % TURNS_AHEAD}"
             with path.open("r+b" if path.exists() else "wb") as file:
                 file.writelines(blocks)
                 return StoredTurn(Part(str(path), file.tell()), (0, file.tell()))
         except OSError as error:
-            raise OutputError(f"Cannot write a temporary file: {error.strerror}. TMPDIR moves it.") from error
+            raise temporary_file_error(error) from error
 
     @cached_property
     def _folder(self) -> Path:

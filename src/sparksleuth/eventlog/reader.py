@@ -34,11 +34,15 @@ def read_run(log: LogFiles, progress: Progress | None = None, workers: int | Non
         raise InputError(f"Cannot read {log.name}: {str(error).rstrip('.')}.") from error
 
 
+def likely_text_bytes(log: LogFiles) -> int:
+    return log.size * (1 if is_plain_file(log.parts[0]) else USUAL_PACKING)
+
+
 def _worker_count(log: LogFiles) -> int:
-    if is_plain_file(log.parts[0]):
-        return min(usable_cores(), log.size // BYTES_PER_WORKER)
-    most = max(MAX_WORKERS_ON_ONE_STREAM, len(log.parts))
-    return min(usable_cores(), most, log.size * USUAL_PACKING // BYTES_PER_WORKER)
+    count = min(usable_cores(), likely_text_bytes(log) // BYTES_PER_WORKER)
+    if count <= MAX_WORKERS_ON_ONE_STREAM or is_plain_file(log.parts[0]):
+        return count
+    return min(count, max(MAX_WORKERS_ON_ONE_STREAM, len(log.parts)))
 
 
 def _fold(log: LogFiles, batches: Iterable["Batch"], progress: Progress | None) -> "Run":

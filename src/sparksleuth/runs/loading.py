@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sparksleuth.errors import InputError, OutputError
+from sparksleuth.errors import InputError, temporary_file_error
 from sparksleuth.eventlog.reader import read_run
 from sparksleuth.sources.local import LogFiles, locate
 from sparksleuth.sources.progress import Progress
@@ -89,7 +89,7 @@ def _piped_files(name: str) -> Iterator[LogFiles]:
             with path.open("wb") as copy:
                 shutil.copyfileobj(pipe, copy)
         except OSError as error:
-            raise OutputError(f"Cannot write a temporary file: {error.strerror}. TMPDIR moves it.") from error
+            raise temporary_file_error(error) from error
         yield _copy_at(path, name)
 
 

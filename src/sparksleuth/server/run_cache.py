@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING, Annotated
 from sparksleuth import settings
 from sparksleuth.cores import usable_cores
 from sparksleuth.errors import InputError, SparksleuthError, UsageError
-from sparksleuth.eventlog.reader import USUAL_PACKING, read_run
+from sparksleuth.eventlog.reader import likely_text_bytes, read_run
 from sparksleuth.runs.loading import served_files, stored_files
 from sparksleuth.server.cache import Cached, RunCache
 from sparksleuth.server.shared_work import Caller, Progress
 from sparksleuth.server.tool import Arguments, Call, Context, about
-from sparksleuth.sources.codecs import is_plain_file
 from sparksleuth.sources.local import LogFiles, locate
 from sparksleuth.units import MIB
 
@@ -166,7 +165,7 @@ def _turn(log: LogFiles, while_waiting: Callable[[], None]) -> Iterator[None]:
 
 def _is_large(log: LogFiles) -> bool:
     try:
-        return log.size * (1 if is_plain_file(log.parts[0]) else USUAL_PACKING) >= LARGE_LOG_BYTES
+        return likely_text_bytes(log) >= LARGE_LOG_BYTES
     except OSError:  # reading it says what is wrong
         return False
 

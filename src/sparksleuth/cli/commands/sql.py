@@ -12,7 +12,7 @@ from pathlib import Path
 from tempfile import SpooledTemporaryFile
 
 from sparksleuth.cli.output import add_output_flags, chosen_format, emit, emit_view, warn
-from sparksleuth.errors import OutputError
+from sparksleuth.errors import temporary_file_error
 from sparksleuth.files import whole_file
 from sparksleuth.fleet.sql.formats import as_csv, as_json, as_table
 from sparksleuth.fleet.sql.query import Answer, Batches, query_runs, write_rows
@@ -55,9 +55,7 @@ def _export(
                     spool.write(piece)
                 spool.seek(0)
             except OSError as error:
-                raise OutputError(
-                    f"Cannot write a temporary file: {error.strerror}. TMPDIR moves it."
-                ) from error
+                raise temporary_file_error(error) from error
 
         answer = write_rows(source, sql, write)
         if out:
