@@ -20,6 +20,8 @@ What is withheld, by where it stands:
   like a token: 8 letters and digits in a row, with some of each.
 - Any text: `password=...` and the like, URL credentials, authorization headers, private keys, passwords given
   to curl, mysql and beeline, Slack webhooks, and AWS, GitHub and JWT tokens by their shape.
+- A sentence such as "the password is ...": the word after it, unless that only describes the password.
+- What a text log prints beside a secret's name, anywhere else in the application's logs.
 """
 
 from sparksleuth.masking.display import clean, cleaned, fenced, printable

@@ -17,6 +17,7 @@ _NAME = (
     rf"(?:{SECRET_WORD}[\w.-]{{0,120}}+|signature)"
     r"(?<!exception)(?<!error)(?<!\.java)(?<!\.scala)(?<!\.py)(?<!invalidtoken)(?<!expiredtoken)"
     r"(?<!masterkeyid)"  # a serial number in Hadoop's tokens
+    r"(?<!unexpected token)(?!: (?-i:YES|NO)\))"  # a parser's, and MySQL's "(using password: NO)"
 )
 # A token has a digit or an inner capital, which tells it from "basic authentication".
 _LIKE_A_TOKEN = r"(?=[\w.~+/:-]{1,64}?(?-i:[A-Z0-9=]))"
