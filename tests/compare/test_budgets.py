@@ -85,6 +85,12 @@ def test_missing_evidence_is_never_a_pass(base, cand, expected):
     assert statuses(judged(base(), cand(), **EVERY_KIND)) == expected
 
 
+@pytest.mark.parametrize("seconds", [1, 60])
+def test_a_baseline_that_failed_is_no_measure_of_a_whole_run(seconds):
+    (result,) = judged(job(seconds, failure="Job aborted"), job(), max_regression_pct=10)
+    assert result.status == "inconclusive" and result.detail.endswith("the baseline failed.")
+
+
 def test_a_stage_budget_catches_what_the_whole_run_hides_and_names_the_worst_three():
     whole, stages = judged(job(1, 1, 1, 1, 100), job(2, 5, 3, 4, 90), **EVERY_KIND)
     assert (whole.status, stages.status) == ("pass", "violation")

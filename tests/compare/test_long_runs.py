@@ -121,6 +121,12 @@ def test_slower_batches_behind_the_same_trigger_violate_the_wall_clock_budget():
     assert judged(stream(20), stream(20, 300)) == ("worse", 1)
 
 
+def test_a_change_in_every_batch_is_told_once():
+    runs = (REPOSITORY / f"tests/fixtures/performance/slow_stream{twin}.zstd" for twin in (".cured", ""))
+    told = [change for change in compare_runs(*runs).comparison.changes if "in Project" in change.summary]
+    assert len(told) == 1 and "repeats of it" in told[0].summary
+
+
 def test_a_stream_that_slows_only_late_is_caught():
     assert judged(stream(120), stream(240, later_ms=400)) == ("worse", 1)
 

@@ -264,10 +264,15 @@ def _edited_plans(alignment: Alignment, by_query: dict[int | None, list[Move]]) 
         yield _tie("plan", Message("{n:,} {verbs} other paths", n=count, verbs=verbs))
     # Of the repeats of one change, those that moved stand for the rest; else the first does.
     told = np.flatnonzero((has_moved | marked(firsts, len(keys))) & ~is_elsewhere)
+    repeats: dict[tuple[int, Message], list[int]] = {}
     for row in told[np.argsort(~has_moved[told], kind="stable")][: max(MAX_PLANS, len(by_query))].tolist():
-        id = queries.id.item(row)
-        differs = _plan_difference(base.plan(pairs.base.item(row)), cand.plan(pairs.cand.item(row)))
-        yield _tie("plan", Message("Query {id} {differs}", id=id, differs=differs), by_query.get(id, []))
+        place = pairs.cand.item(row)
+        differs = _plan_difference(base.plan(pairs.base.item(row)), cand.plan(place))
+        repeats.setdefault((cand.run.pieces.of_query.item(place), differs), []).append(queries.id.item(row))
+    for (_, differs), ids in repeats.items():
+        more = Message(", like {n:#repeat} of it,", n=len(ids) - 1) if ids[1:] else Message()
+        summary = Message("Query {id}{more} {differs}", id=ids[0], more=more, differs=differs)
+        yield _tie("plan", summary, [move for id in ids for move in by_query.get(id, [])])
 
 
 def _differ_in_locations(left: PlanShape | None, right: PlanShape | None) -> bool:

@@ -16,6 +16,7 @@ from sparksleuth.units import counted
 
 WORST_NAMED = 3
 Judged = tuple[Status, str]
+_ENDED_EARLY = {"failed": "failed", "cancelled": "was stopped before it had finished"}
 
 
 def growth_pct(change: Delta | Metric) -> float:
@@ -71,6 +72,9 @@ def run_regression(baseline: Checks, candidate: Checks, compared: Compared, key:
         figure = f"{key} {growth_words(pct, limit)} ({from_to(metric, RUN_FIGURES[key].format)})"
     if not baseline.run.complete:  # its figures are too low, so growth proves nothing
         return "inconclusive", f"{figure} against {budget}, but the baseline's log is cut off."
+    # It did only part of its work, and may have spent any time on retries or hanging.
+    if not is_open_ended and (ended := _ENDED_EARLY.get(baseline.run.outcome.status)):
+        return "inconclusive", f"{figure} against {budget}, but the baseline {ended}."
     if status == "inconclusive":
         return status, f"{figure}, so {budget} is not checked."
     if status == "violation":
