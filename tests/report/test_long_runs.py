@@ -79,6 +79,11 @@ def test_work_that_was_left_out_is_never_called_clean():
     assert not analysis.report.summary.clean
 
 
+def test_advice_is_inconclusive_if_it_finds_nothing_in_the_work_that_was_judged():
+    advice = sparksleuth.advise(server(1500).end().load())
+    assert not advice.conclusive and "the 1,100 shortest" in advice.caveats[0]
+
+
 def test_a_run_with_not_many_more_is_judged_whole(monkeypatch):
     monkeypatch.undo()
     assert sparksleuth.analyze(server(500).end().load()).verdict.title == "No cheap win"

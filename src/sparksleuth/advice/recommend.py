@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from sparksleuth.advice.document import Advice, AdvisedSetting, CodeFix
 from sparksleuth.advice.places import place_of
+from sparksleuth.findings import needs
 from sparksleuth.findings.checks import Checks
 from sparksleuth.findings.faults import CRITICAL_MS, CRITICAL_SHARE
 from sparksleuth.model.allowed import CORES, TASK_CPUS, Adjustment, allowed
@@ -71,7 +72,9 @@ def recommend(checks: Checks) -> Advice:
         if key not in settings or proposal.left_out_because not in _IS_A_CHOICE.values()
     }
     first_asked = {key: proposal for proposal in reversed(taken) for key in proposal.changes}
-    doubts = _doubts(checks)
+    doubts, notes = _doubts(checks), _notes(checks, settings)
+    if unjudged := needs.judged_work(run):  # what was found holds, but there may be more
+        (notes if settings or fixes else doubts).append(unjudged)
     return Advice(
         spark_version=run.application.spark_version,
         wall_clock_ms=run.covered_ms,
@@ -80,7 +83,7 @@ def recommend(checks: Checks) -> Advice:
         code_fixes=[_code_fix(checks, fix) for fix in fixes],
         left_out=list(reversed(left_out.values())),
         conclusive=not doubts,
-        caveats=[*doubts, *_notes(checks, settings)],
+        caveats=[*doubts, *notes],
     )
 
 

@@ -21,6 +21,10 @@ def judged_queries(run: Run) -> Message | None:
     return _left_out(run.typical.query_groups, "queries")
 
 
+def judged_work(run: Run) -> Message | None:
+    return judged_queries(run) or judged_stages(run)
+
+
 def _left_out(groups: AlikeGroups, what: LiteralString) -> Message | None:
     if groups.left_out_share <= _NEGLIGIBLE_SHARE:
         return None

@@ -161,7 +161,7 @@ def _without_steps(checks: Checks) -> Message:
         return Message("Nothing found, but no stage finished")
     if checks.crashed or run.lacks_tasks or "run_ms" not in run.logged_metrics:
         return Message("Nothing found, but {count:#check} could not run", count=len(checks.not_run))
-    if needs.judged_stages(run) or needs.judged_queries(run):
+    if needs.judged_work(run):
         return Message("Nothing found in its longest work")
     return Message("No cheap win")
 
@@ -201,7 +201,7 @@ def _sentences(checks: Checks, summary: Summary) -> Iterator[Message]:
             "raise spark.scheduler.listenerbus.eventqueue.capacity so that Spark drops none.",
             count=len(run.gaps.missing_task_ends),
         )
-    yield from filter(None, [needs.judged_queries(run) or needs.judged_stages(run)])
+    yield from filter(None, [needs.judged_work(run)])
     if run.gaps.compacted:
         yield Message("The log is compacted: jobs that had finished by then are not in it.")
     if (
