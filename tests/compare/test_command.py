@@ -226,6 +226,14 @@ def test_analyze_adds_the_candidates_report_to_the_markdown_and_exports_a_page(c
     assert short.splitlines()[0].removeprefix("# ") in (tmp_path / "page" / "index.html").read_text()
 
 
+def test_candidates_do_not_stay_in_memory_while_the_collector_is_off(logs):
+    code = """import gc, sparksleuth, sparksleuth.cli as c
+gc.disable()
+c.main(['analyze', 'slow', 'base', 'slow', 'base', '--baseline', 'base', '--out', 'r'])
+print(sum(type(each) is sparksleuth.Run for each in gc.get_objects()))"""
+    assert int(subprocess.check_output([sys.executable, "-c", code])) <= 1  # the baseline
+
+
 def test_plain_analyze_imports_nothing_that_compares_or_redacts(logs):
     code = "import sys, sparksleuth.cli as c; c.main(['analyze', 'base', '--out', 'r']); print(*sys.modules)"
     modules = subprocess.run(

@@ -81,7 +81,7 @@ def entry() -> int:
     """`main` for a process that does nothing else."""
     statuses: list[int] = []
     if not _ONLY_READ_LOGS.isdisjoint(sys.argv[1:2]):
-        gc.disable()  # they make next to no cycles, and end soon
+        gc.disable()  # their cycles are the runs, which they need to the end
         atexit.register(exit_without_teardown, statuses)  # registered first, so it runs last
     statuses.append(as_process(main))
     gc.freeze()  # or the collector would walk the whole run on the way out

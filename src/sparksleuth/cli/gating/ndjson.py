@@ -1,5 +1,6 @@
 """Several candidates against one baseline: a line of JSON for each, as soon as it is judged."""
 
+import gc
 import os
 from pathlib import Path
 
@@ -67,4 +68,5 @@ def judge_candidates(request: Request, baseline: Log, out: Path | None) -> int:
                 warn(f"{line.log}: [error] {line.error}")
             worst = max(worst, line.exit_code, key=_BEST_FIRST.index)
             del line
+            gc.collect(1)  # a run has cycles, and the command line turns the collector off
     return worst
