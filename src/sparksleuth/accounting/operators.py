@@ -60,18 +60,24 @@ def inputs_of(query: Execution, operator: Operator) -> Sequence[Operator]:
 def rows_out(query: Execution, operator: Operator, stage_id: int | None = None) -> int | None:
     """Over the query, or in one stage: a sort runs what is under it twice, the first time for a sample."""
     while True:
-        if (kind := kind_of(operator.name)) in ("shuffle", "broadcast"):
+        is_exchange, is_union, keeps_rows = _rows_through(operator.name)
+        if is_exchange:
             stage_id = None  # other stages made its rows
         for name in _ROW_COUNTS:
             if name in operator.metrics and (rows := query.metric(operator, name, stage_id)) is not None:
                 return rows
-        inputs = inputs_of(query, operator)
-        if (does := spark_name(operator.name)) == "Union":
+        if is_union:
             return rows_in(query, operator, stage_id)
-        keeps_rows = kind in _KEEPS_ITS_ROWS or does in _KEEPS_ITS_ROWS_BY_NAME
-        if len(inputs) != 1 or not keeps_rows:
+        if not keeps_rows or len(inputs := inputs_of(query, operator)) != 1:
             return None
         operator = inputs[0]
+
+
+@lru_cache(maxsize=1024)
+def _rows_through(name: str) -> tuple[bool, bool, bool]:
+    kind, does = kind_of(name), spark_name(name)
+    keeps_rows = kind in _KEEPS_ITS_ROWS or does in _KEEPS_ITS_ROWS_BY_NAME
+    return kind in ("shuffle", "broadcast"), does == "Union", keeps_rows
 
 
 def rows_in(query: Execution, operator: Operator, stage_id: int | None = None) -> int | None:

@@ -120,14 +120,30 @@ _RULES: tuple[tuple[tuple[str, ...], Finder], ...] = (
 _HINTS = tuple(dict.fromkeys(hint for hints, _ in _RULES for hint in hints))
 # Most texts hold none of these, and are returned without running any pattern.
 _HINT_STEMS = ("key", *(hint for hint in _HINTS if "key" not in hint))
+_LONGEST_CACHED = 500
+
+
+def _wording(text: str) -> bytes:
+    """The texts of a long run differ mostly in their numbers."""
+    return text.lower().encode(errors="replace").translate(None, b"0123456789")
+
+
+_STEM_WORDINGS = tuple(_wording(stem).decode() for stem in _HINT_STEMS)
+
+
+def _holds_a_stem(wording: bytes) -> bool:
+    return any(map(wording.decode().__contains__, _STEM_WORDINGS))
+
+
+_short_holds_a_stem = lru_cache(maxsize=4096)(_holds_a_stem)
 
 
 def mask_text(text: str) -> str:
     """The text with each secret replaced by `[redacted]`."""
-    holds: Callable[[str], bool] = text.lower().__contains__
-    if not any(map(holds, _HINT_STEMS)):
+    holds_a_stem = _short_holds_a_stem if len(text) <= _LONGEST_CACHED else _holds_a_stem
+    if not holds_a_stem(_wording(text)):
         return text
-    held = set(filter(holds, _HINTS))
+    held = set(filter(text.lower().__contains__, _HINTS))
     names_a_secret = not held.isdisjoint(SECRET_HINTS) and compiled(_NAME).search(text) is not None
     for hints, find in _RULES:
         if names_a_secret if hints is SECRET_HINTS else not held.isdisjoint(hints):
