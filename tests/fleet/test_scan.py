@@ -28,6 +28,13 @@ def test_runs_stay_apart_though_their_ids_repeat(logs, store, cli):
     ]
 
 
+def test_a_file_of_another_kind_is_not_told_as_a_failed_log(logs, store, cli):
+    (logs / "notes.txt").write_text("Logs of the nightly jobs\n")
+    outcome = cli("scan", logs, "--out", store, "--format", "text")
+    assert outcome.status == 0
+    assert outcome.out.startswith("4 files: 3 read, 0 unchanged, 0 failed, 1 of another kind.")
+
+
 def test_another_spelling_of_the_source_reads_nothing_again(logs, store, tmp_path, monkeypatch):
     scan_logs(logs, store)
     (tmp_path / "link").symlink_to(logs)

@@ -56,10 +56,11 @@ def run(args: argparse.Namespace) -> int:
             on_wait=lambda: warn(f"sparksleuth: waiting for another scan of {args.store} to end."),
         )
     copies = f" Counted once: {counted(result.copies, 'copied log')}." if result.copies else ""
+    others = f", {result.other_files:,} of another kind" if result.other_files else ""
     summary = (
-        f"{counted(result.found, 'log')}: {result.read:,} read, {result.unchanged:,} unchanged, "
-        f"{result.failed:,} failed. {printable(args.store)} holds {counted(result.runs_in_store, 'run')}."
-        f"{copies}\n"
+        f"{counted(result.found, 'file' if others else 'log')}: {result.read:,} read, "
+        f"{result.unchanged:,} unchanged, {result.failed - result.other_files:,} failed{others}. "
+        f"{printable(args.store)} holds {counted(result.runs_in_store, 'run')}.{copies}\n"
     )
     present(args, result, lambda: summary)
     if not result.found:
@@ -68,6 +69,7 @@ def run(args: argparse.Namespace) -> int:
         runs = counted(result.runs_without_verdicts, "run")
         warn(f"sparksleuth: the newer tables lack {runs} of an earlier version, whose logs were not read.")
     if result.errors_in_store:
+        files = counted(result.errors_in_store, "file")
         query = shlex.join(["sparksleuth", "sql", args.store, "select location, cause from errors"])
-        warn(f"sparksleuth: {counted(result.errors_in_store, 'log')} could not be read; see: {query}")
+        warn(f"sparksleuth: {files} could not be read as an event log; see: {query}")
     return result.exit_status
