@@ -131,6 +131,12 @@ def test_a_stream_that_slows_only_late_is_caught():
     assert judged(stream(120), stream(240, later_ms=400)) == ("worse", 1)
 
 
+def test_the_title_and_the_budget_quote_the_same_batches():
+    result = compare_runs(stream(160), stream(160, later_ms=600), budgets=WALL_BUDGET)
+    assert result.comparison.verdict.title == "The candidate's batches are slower (+100.0%)"
+    assert "after the first 80, grew 100.0%" in result.budgets[0].detail
+
+
 @pytest.mark.parametrize(
     ("task_ms", "rows", "status"),
     [(200, 2000, 0), (300, 2000, 3), (600, 2000, 1), (100, 500, 0), (200, 500, 3), (300, 500, 1), (50, 0, 3)],

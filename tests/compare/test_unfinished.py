@@ -136,6 +136,33 @@ def test_a_real_cure_that_rewrites_the_job_passes(name):
     assert compare_runs(*logs, budgets=RECIPE).exit_status == 0
 
 
+def job(name, operator, table, seconds):
+    plan = node(operator, f"{operator}({table})", scan(table))
+    return Log(name=name).query(plan, {"task_s": [seconds], "name": f"save at {operator}.py:1"}).end().load()
+
+
+@pytest.mark.parametrize(
+    ("candidate", "status"),
+    [
+        (("invoices", "Generate", "db.invoices", 5), 3),
+        (("invoices", "Generate", "db.invoices", 50), 1),
+        (("orders-18", "Generate", "db.invoices", 5), 0),  # rewritten
+        (("sales", "Generate", "db.orders", 5), 0),  # rewritten and renamed
+        (("sales", "Sort", "db.orders", 5), 0),  # renamed
+    ],
+)
+def test_the_baseline_of_another_job_passes_no_budget(candidate, status):
+    baseline, budgets = job("orders-17", "Sort", "db.orders", 10), Budgets(max_regression_pct=10)
+    result = compare_runs(baseline, job(*candidate), budgets=budgets)
+    assert result.exit_status == status
+    assert ("may be of another job" in result.budgets[0].detail) == (status == 3)
+
+
+def test_a_renamed_job_with_no_source_is_known_by_its_stages():
+    runs = (Log(name=name).stage([10]).end().load() for name in ("orders", "sales"))
+    assert compare_runs(*runs, budgets=RECIPE).exit_status == 0
+
+
 def test_growth_in_stages_that_do_not_pair_is_no_pass(cli):
     logs = PERFORMANCE / "missed_broadcast.cured.zstd", PERFORMANCE / "missed_broadcast.zstd"
     result = cli("compare", *logs, "--stage-regression-budget", "executorRunTime:50")

@@ -11,12 +11,11 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from sparksleuth.compare.alignment import Alignment
-from sparksleuth.compare.document import ChangeKind, Comparability, Delta, RunChange, delta
+from sparksleuth.compare.document import OWN_SHARE, ChangeKind, Comparability, Delta, RunChange, delta
 from sparksleuth.compare.figures import format_count, format_growth, from_to
 from sparksleuth.compare.keys import Both, costliest_kinds
 from sparksleuth.compare.moves import (
     MAX_MOVES,
-    OWN_SHARE,
     Move,
     operator_kind,
     ran_through,

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 from sparksleuth.compare.alignment import Alignment
 from sparksleuth.compare.changes import CAPACITY_SHARE, capacity_moved
-from sparksleuth.compare.document import Comparison, Delta, Tone, delta
+from sparksleuth.compare.document import OWN_SHARE, Comparison, Delta, Tone, delta
 from sparksleuth.compare.like_work import over_like_work
-from sparksleuth.compare.moves import OWN_SHARE
 from sparksleuth.model.message import Message
 
 # Task time is told from this share of its own, and of the core time held: a short run's varies by itself.

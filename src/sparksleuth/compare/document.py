@@ -15,6 +15,8 @@ Tone = Literal["better", "worse", "same", "equivalent", "mixed", "unknown"]
 ChangeKind = Literal["setting", "plan", "input", "cluster", "version"]
 Direction = Literal["improvement", "regression", "unchanged", "neutral", "unavailable"]
 
+OWN_SHARE = 0.1  # a part of a run has moved if it is off by this much of itself
+
 
 class ComparisonPart(Struct, rename="camel", gc=False):
     pass
@@ -26,6 +28,11 @@ class Delta(ComparisonPart):
     baseline: float | None
     candidate: float | None
     delta: float | None
+
+    @property
+    def growth(self) -> float:
+        """As a share of the baseline."""
+        return (self.delta or 0) / (self.baseline or 1)
 
     def moved(self, share: float) -> bool:
         """Whether it changed by more than that share of the baseline."""

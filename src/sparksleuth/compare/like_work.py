@@ -34,7 +34,7 @@ class LikeWork(NamedTuple):
 
 
 def over_like_work(key: str, alignment: Alignment) -> list[LikeWork]:
-    """Each way to take a figure that grows with a run's length, the plainest first. Both logs have it."""
+    """Each way to take a figure that grows with a run's length, the most telling first. Both logs have it."""
     if streams := alignment.live_streams:
         if key == "allocatedCoreHours":
             first = next(of_like_age(streams.whole.base, streams.whole.cand))

@@ -5,11 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from sparksleuth.compare.alignment import Alignment
-from sparksleuth.compare.document import Comparison, Delta, Direction, Metric, Tone, delta
+from sparksleuth.compare.document import OWN_SHARE, Comparison, Delta, Direction, Metric, Tone, delta
 from sparksleuth.compare.figures import format_count, format_growth, from_to
 from sparksleuth.compare.keys import Both
 from sparksleuth.compare.like_work import TASK_SUMS, over_like_work, rows_read, with_further_repeats
-from sparksleuth.compare.moves import OWN_SHARE
 from sparksleuth.compare.streams import Batches, Streams, span_of
 from sparksleuth.model.arrays import Ints
 from sparksleuth.model.intervals import union_ms
@@ -28,10 +27,9 @@ class Told(NamedTuple):
 
 def of_streams(streams: Streams, alignment: Alignment, wall: Metric, noise_band: float) -> Told:
     """By the stream that slowed most; if none did, by the one that gained most."""
-    telling = {name: _most_telling(each) for name, each in streams.by_name.items()}
-    ranked = sorted(telling, key=lambda name: _growth(telling[name].mean_ms))
-    name = ranked[-1] if _growth(telling[ranked[-1]].mean_ms) > noise_band else ranked[0]
-    batches, time = telling[name], telling[name].mean_ms
+    telling = [(name, each[0]) for name, each in streams.by_name.items()]
+    name, batches = telling[0] if telling[0][1].mean_ms.growth > noise_band else telling[-1]
+    time = batches.mean_ms
     sentences: list[str] = [_batch_sentence(name, batches, noise_band), _count_sentence(streams, wall)]
     if streams.is_backfill:
         return Told(None, "same", sentences[:1])
@@ -42,28 +40,18 @@ def of_streams(streams: Streams, alignment: Alignment, wall: Metric, noise_band:
         return Told(title, "same", sentences)
     title = Message(
         "The candidate's batches are {way} ({share})",
-        way=Message("slower" if _growth(time) > 0 else "faster"),
+        way=Message("slower" if time.growth > 0 else "faster"),
         share=format_growth(time),
     )
     return Told(*_for_its_input(title, time, batches.mean_rows), sentences)
 
 
-def _most_telling(each: list[Batches]) -> Batches:
-    """From the first batch on, unless those hide how much the later ones slowed."""
-    first, later = each[0], each[-1]
-    return later if _growth(later.mean_ms) > max(0, _growth(first.mean_ms)) + OWN_SHARE else first
-
-
 def _for_its_input(title: Message, time: Delta, rows: Delta) -> tuple[Message, Tone]:
-    is_slower = _growth(time) > 0
-    if rows.baseline and rows.moved(OWN_SHARE) and _growth(rows) / _growth(time) >= 1:
+    is_slower = time.growth > 0
+    if rows.baseline and rows.moved(OWN_SHARE) and rows.growth / time.growth >= 1:
         how = Message("larger" if is_slower else "smaller")
         return Message("{title}, but {how}", title=title, how=how), "mixed"
     return title, "worse" if is_slower else "better"
-
-
-def _growth(change: Delta) -> float:
-    return (change.delta or 0) / (change.baseline or 1)
 
 
 def _batch_sentence(name: str, batches: Batches, noise_band: float) -> Message:
@@ -112,7 +100,7 @@ def task_sums(comparison: Comparison, alignment: Alignment) -> list[Metric]:
     for metric in comparison.metrics:
         if metric.key in TASK_SUMS and metric.delta is not None:
             change = over_like_work(metric.key, alignment)[0].figure
-            way: Direction = "regression" if _growth(change) > 0 else "improvement"
+            way: Direction = "regression" if change.growth > 0 else "improvement"
             is_noise = not change.moved(comparison.comparability.noise_band)
             metrics.append(
                 Metric(
@@ -154,7 +142,7 @@ def of_queries(alignment: Alignment) -> tuple[Told, SlowerQuery | None]:
     sentences: list[str] = [in_all, worst.sentence] if worst else [in_all]
     if not has_moved:
         return Told(None, "same", sentences), None
-    way = Message("slower" if _growth(total) > 0 else "faster")
+    way = Message("slower" if total.growth > 0 else "faster")
     title = Message("The candidate's queries are {way} ({share})", way=way, share=format_growth(total))
     return Told(*_for_its_input(title, total, rows_read(alignment, pairs)), sentences), worst
 
@@ -163,7 +151,7 @@ def _telling_queries(alignment: Alignment) -> Both:
     """With a server's further repeats, if it slowed only in those."""
     if not alignment.are_servers:
         return alignment.answered
-    growths = [_growth(work.figure) for work in over_like_work("wallClock", alignment)]
+    growths = [work.figure.growth for work in over_like_work("wallClock", alignment)]
     return (
         with_further_repeats(alignment)
         if growths[-1] > max(0, growths[0]) + OWN_SHARE

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from sparksleuth.compare.alignment import Alignment
-from sparksleuth.compare.document import Delta, MovedStage, delta
+from sparksleuth.compare.document import OWN_SHARE, Delta, MovedStage, delta
 from sparksleuth.compare.figures import format_count, from_to, stage_deltas, stage_totals
 from sparksleuth.compare.shapes import PlanShape, StageShape
 from sparksleuth.model.arrays import Floats, Ints, largest
@@ -22,8 +22,8 @@ from sparksleuth.units import MIB, format_bytes, format_duration
 
 MAX_MOVES = 10
 _MOST_EXAMINED = 10 * MAX_MOVES  # for the mark that a change left on them
-# A stage has moved if it is off by a tenth of its own time, and by a hundredth of the run's.
-OWN_SHARE, RUN_SHARE, LEAST_MS = 0.1, 0.01, 50
+# To have moved, a stage must also be off by a hundredth of the run's time.
+RUN_SHARE, LEAST_MS = 0.01, 50
 _MAX_OPERATORS = 6
 _PATH = re.compile(r"(?<=[:=\s\[])/[^\s,\]]+")
 _SUPPORTING_OPERATORS = ("Exchange", "AQE", "Sort", "Subquery")

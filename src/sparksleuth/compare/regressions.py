@@ -5,11 +5,11 @@ from collections import Counter
 
 from sparksleuth.compare.budgets import Status, plain
 from sparksleuth.compare.comparison import Compared
-from sparksleuth.compare.document import Delta, Metric
+from sparksleuth.compare.document import OWN_SHARE, Delta, Metric
 from sparksleuth.compare.figures import RATIOS, RUN_FIGURES, format_growth, from_to, run_metric
 from sparksleuth.compare.finding_changes import worsened
 from sparksleuth.compare.like_work import LikeWork, over_like_work
-from sparksleuth.compare.moves import OWN_SHARE
+from sparksleuth.compare.unfinished import may_be_another_job
 from sparksleuth.findings.checks import Checks
 from sparksleuth.model.finding import BANDS
 from sparksleuth.units import counted
@@ -50,6 +50,9 @@ def unless_less_was_done(compared: Compared, detail: str) -> Judged:
         return "inconclusive", f"{detail}, but the candidate's log lacks some tasks."
     if cand.damage:
         return "inconclusive", f"{detail}, but the candidate's log is damaged."
+    if may_be_another_job(compared.alignment):
+        signs = "the names differ, no source is shared and under half of the task time is in like stages"
+        return "inconclusive", f"{detail}, but the baseline may be of another job: {signs}."
     return "pass", f"{detail}."
 
 

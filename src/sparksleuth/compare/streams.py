@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparksleuth.compare.document import Delta, delta
+from sparksleuth.compare.document import OWN_SHARE, Delta, delta
 from sparksleuth.model.arrays import Ints, Lists, numbered
 from sparksleuth.model.intervals import union_ms
 from sparksleuth.model.message import Message
@@ -46,7 +46,8 @@ class Batches(NamedTuple):
 
 class Streams(NamedTuple):
     whole: Batches  # every batch of each run
-    by_name: dict[str, list[Batches]]  # of each stream; those that have no name count as one
+    # Of each stream, the one that slowed most first. Those that have no name count as one.
+    by_name: dict[str, list[Batches]]
     is_backfill: bool  # both read the same rows without waiting and then ended, so their wall clock counts
     doubt: Message | None  # why their batches cannot show that the candidate is as fast
 
@@ -69,9 +70,10 @@ def compared_streams(base: Run, cand: Run, noise_band: float) -> Streams | None:
         doubt = Message("the runs do not have the same streams")
     elif len(whole.base) != len(whole.cand) and min(len(whole.base), len(whole.cand)) < LEAST_BATCHES:
         doubt = Message("one run has under {least} batches", least=LEAST_BATCHES)
-    by_name = {name: list(of_like_age(before[name], after[name])) for name in before if name in after}
+    by_name = {name: _most_telling_first(before[name], after[name]) for name in before if name in after}
     if not by_name or (len(by_name) < len(before) and not doubt):  # renamed
-        by_name[""] = list(of_like_age(whole.base, whole.cand))
+        by_name[""] = _most_telling_first(whole.base, whole.cand)
+    by_name = dict(sorted(by_name.items(), key=lambda named: -named[1][0].mean_ms.growth))
     return Streams(whole, by_name, not waited and _read_to_the_end(whole, noise_band), doubt)
 
 
@@ -83,6 +85,12 @@ def of_like_age(base: MicroBatches, cand: MicroBatches) -> Iterator[Batches]:
     if count >= LEAST_BATCHES:
         warm = count // 2
         yield Batches(base[warm:count], cand[warm:], Message(" after the first {warm:,}", warm=warm))
+
+
+def _most_telling_first(base: MicroBatches, cand: MicroBatches) -> list[Batches]:
+    """From the first batch on, unless those hide how much the later ones slowed."""
+    each = list(of_like_age(base, cand))
+    return each[::-1] if each[-1].mean_ms.growth > max(0, each[0].mean_ms.growth) + OWN_SHARE else each
 
 
 def span_of(batches: MicroBatches) -> tuple[int, int]:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from sparksleuth.compare.alignment import Alignment
 from sparksleuth.compare.cost import with_cost
 from sparksleuth.compare.document import (
+    OWN_SHARE,
     Comparison,
     ComparisonVerdict,
     Metric,
@@ -21,7 +22,6 @@ from sparksleuth.compare.document import (
 from sparksleuth.compare.figures import RUN_FIGURES, format_growth, from_to
 from sparksleuth.compare.finding_changes import worsened
 from sparksleuth.compare.long_runs import SlowerQuery, Told, of_queries, of_streams, task_sums
-from sparksleuth.compare.moves import OWN_SHARE
 from sparksleuth.compare.streams import Streams
 from sparksleuth.findings.catalogue import RULES
 from sparksleuth.findings.checks import Checks
