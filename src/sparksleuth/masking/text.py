@@ -5,6 +5,7 @@ Every repeat in a pattern is bounded or consumes what it passes, so time is line
 
 from collections.abc import Callable, Iterable
 from functools import lru_cache
+from itertools import compress
 
 from sparksleuth.masking import expressions, literals, options, prose, web
 from sparksleuth.masking.names import SECRET_HINTS, SECRET_WORD, compiled, is_secret_setting
@@ -118,32 +119,30 @@ _RULES: tuple[tuple[tuple[str, ...], Finder], ...] = (
     (("export ", " -> "), options.in_variables),
 )
 _HINTS = tuple(dict.fromkeys(hint for hints, _ in _RULES for hint in hints))
-# Most texts hold none of these, and are returned without running any pattern.
-_HINT_STEMS = ("key", *(hint for hint in _HINTS if "key" not in hint))
 _LONGEST_CACHED = 500
 
 
-def _wording(text: str) -> bytes:
+def _wording(lowered: str) -> bytes:
     """The texts of a long run differ mostly in their numbers."""
-    return text.lower().encode(errors="replace").translate(None, b"0123456789")
+    return lowered.encode(errors="replace").translate(None, b"0123456789")
 
 
-_STEM_WORDINGS = tuple(_wording(stem).decode() for stem in _HINT_STEMS)
+_HINT_WORDINGS = tuple(_wording(hint).decode() for hint in _HINTS)
 
 
-def _holds_a_stem(wording: bytes) -> bool:
-    return any(map(wording.decode().__contains__, _STEM_WORDINGS))
-
-
-_short_holds_a_stem = lru_cache(maxsize=4096)(_holds_a_stem)
+@lru_cache(maxsize=4096)
+def _possible_hints(wording: bytes) -> tuple[str, ...]:
+    """All that a text of this wording can hold, whatever its numbers."""
+    return tuple(compress(_HINTS, map(wording.decode().__contains__, _HINT_WORDINGS)))
 
 
 def mask_text(text: str) -> str:
     """The text with each secret replaced by `[redacted]`."""
-    holds_a_stem = _short_holds_a_stem if len(text) <= _LONGEST_CACHED else _holds_a_stem
-    if not holds_a_stem(_wording(text)):
+    lowered = text.lower()
+    possible = _possible_hints(_wording(lowered)) if len(text) <= _LONGEST_CACHED else _HINTS
+    # Most texts hold none, and are returned without running any pattern.
+    if not (held := set(filter(lowered.__contains__, possible))):
         return text
-    held = set(filter(text.lower().__contains__, _HINTS))
     names_a_secret = not held.isdisjoint(SECRET_HINTS) and compiled(_NAME).search(text) is not None
     for hints, find in _RULES:
         if names_a_secret if hints is SECRET_HINTS else not held.isdisjoint(hints):
