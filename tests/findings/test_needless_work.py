@@ -7,7 +7,7 @@ from tests.support.needs import shared
 
 ACROSS_QUERIES = {
     *("cachingOpportunity", "schemaInference", "actionInLoop", "collectedRows", "largePlan"),
-    *("waitingTasks", "driverGap", "coreLocality"),
+    *("unusedTables", "waitingTasks", "driverGap", "coreLocality"),
 }
 
 
@@ -58,3 +58,9 @@ def test_a_slow_commit_names_its_table():
 def test_a_sound_job_has_none_of_them(job):
     findings = analysis_of(f"{job}.zstd").findings
     assert ACROSS_QUERIES.isdisjoint(finding.type for finding in findings)
+
+
+def test_tables_that_a_benchmark_opens_and_never_reads_lead():
+    verdict = sparksleuth.analyze(shared("corpus/logs/dataproc-gpu-q66.zstd")).verdict
+    assert verdict.title == "24 tables are opened, and 6 read"
+    assert [str(row.label) for row in verdict.time_spent[:2]] == ["start Spark", "open a table, 24 times"]

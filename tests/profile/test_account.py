@@ -10,7 +10,8 @@ import sparksleuth
 from sparksleuth.accounting.account import Account
 from sparksleuth.accounting.builder import build_profile
 from sparksleuth.accounting.rows import Depth
-from tests.support.logs import Log, scan
+from tests.findings.cases.needless_work import opening
+from tests.support.logs import START_MS, Log, node, scan
 from tests.support.needs import REPOSITORY, SHARED, shared
 
 INDEX = SHARED / "corpus" / "index.json"
@@ -80,6 +81,26 @@ def test_work_that_overlaps_shares_the_moment_by_its_running_tasks():
 def test_time_between_queries_is_the_programs_or_in_a_shell_the_users(name, kind):
     row = profile_of(Log(name=name).query(scan()).idle(600).query(scan("db.other")).end()).rows[0]
     assert (row.kind, row.wall_clock_ms) == (kind, pytest.approx(600_000, rel=0.01))
+
+
+@pytest.mark.parametrize(("program_s", "driver_ms"), [(0, 0), (60, 40_000)])
+def test_a_stage_that_waits_for_a_registered_executor_to_be_ready_is_start_up(program_s, driver_ms):
+    log = Log(late_s=program_s + 30).idle(program_s).stage().end()
+    for event in log.events:
+        if event["Event"] == "SparkListenerExecutorAdded":
+            event["Timestamp"] = START_MS + 1000
+    assert_adds_up(log.load())
+    by_kind = {row.kind: row.wall_clock_ms for row in profile_of(log).rows if row.activity != "shutdown"}
+    assert (by_kind["job"], by_kind.get("driver", 0)) == (10_000, driver_ms)
+
+
+@pytest.mark.parametrize(
+    ("scans", "rows"), [(1, [("job", 6, 12_000), ("query", 1, 10_000)]), (6, [("query", 1, 22_000)])]
+)
+def test_opening_more_tables_than_the_next_query_scans_is_work_of_its_own(scans, rows):
+    log = opening(6, read=0).query(node("Union", None, *(scan(f"t{n}") for n in range(scans)))).end()
+    found = [row for row in profile_of(log).rows if row.kind in ("job", "query")]
+    assert [(row.kind, row.count, row.wall_clock_ms) for row in found] == rows
 
 
 def test_a_session_that_is_left_open_is_idle_and_not_busy():

@@ -117,6 +117,13 @@ class DriverTime:
             self._note(gaps[rows], until_ms[rows], activity, None if query is None else query[rows])
             gaps.start_ms[rows] = until_ms[rows]
 
+    def _take_end(self, gaps: StageGaps, row: int, from_ms: Ints, activity: Activity) -> None:
+        """Of one gap, from the first of these times on."""
+        gap = gaps[np.array([row])]
+        gap.start_ms = np.maximum(gap.start_ms, from_ms.min(initial=gap.end_ms[0]))
+        gaps.end_ms[row] = min(gaps.end_ms[row], gap.start_ms[0])
+        self._take(gap, gap.end_ms, activity)
+
     def _note(self, gaps: StageGaps, until_ms: Ints, activity: Activity, query: Ints | None = None) -> None:
         query = np.full(len(until_ms), -1) if query is None else query
         activities = np.full(len(until_ms), ACTIVITIES.index(activity), np.int8)
@@ -126,17 +133,16 @@ class DriverTime:
 
     def _unlogged(self, gaps: StageGaps) -> None:
         """A job that is open where a log stops has stages that are not in it yet."""
-        jobs, last = self._run.jobs, gaps[np.array([-1])]
+        jobs = self._run.jobs
         open_ms = jobs.start_ms[~jobs.has_ended & (jobs.start_ms > 0) & (not self._run.complete)]
-        last.start_ms = np.maximum(last.start_ms, open_ms.min(initial=last.end_ms[0]))
-        gaps.end_ms[-1] = min(gaps.end_ms[-1], last.start_ms[0])
-        self._take(last, last.end_ms, "unlogged")
+        self._take_end(gaps, -1, open_ms, "unlogged")
 
     def _starting_up(self, gaps: StageGaps) -> None:
         start_ms, end_ms = int(gaps.start_ms[0]), int(gaps.end_ms[0])
         started_ms = min(end_ms, max(self._first_ms + USUAL_STARTUP_MS, self._staffed_ms(end_ms)))
         self._note(gaps[np.array([0])], np.array([started_ms]), "startup")
         gaps.start_ms[0], left_ms = started_ms, min(_MOST_WARM_UP_MS, started_ms - start_ms)
+        self._take_end(gaps, 0, self._run.usage.stage_starts, "startup")  # a stage waits for an executor
         stages, until_ms = self._run.stages, np.zeros_like(gaps.end_ms)
         of_queries = stages.submitted_ms[stages.execution_id >= 0]
         for row in range(1, gaps.end_ms.searchsorted(of_queries.min() if len(of_queries) else 0, "right")):

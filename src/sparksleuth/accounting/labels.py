@@ -67,6 +67,8 @@ def entry_label(account: Account, entry: AccountEntry) -> Message:
 def piece_label(account: Account, piece: Piece) -> Message:
     """By its largest stage, and by what it writes."""
     run, families = account.run, account.entry_of(piece).families
+    if piece is run.pieces.opening:
+        return Message("open a table")
     query = piece.queries[0] if piece.queries else None
     own = [family for family in families if not family.bookkeeping]
     target = written_target(run, query) if query else None

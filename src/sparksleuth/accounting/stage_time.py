@@ -8,14 +8,24 @@ from sparksleuth.model.run import Run
 
 # An open stage weighs next to nothing beside a task, so it gets a moment only if no task runs in it.
 _TASK_WEIGHT = 1 << 20
+_USUAL_LAUNCH_MS = 1000  # a cold driver may take this long to make a stage's tasks
 
 
 def stage_windows(run: Run, first_ms: int, last_ms: int) -> tuple[Ints, Ints]:
-    """Of `run.stages`. Until the first executor has come, a stage only waits for the start-up to end."""
-    usage = run.usage
-    if len(usage.added_ms) and len(run.launches):
-        first_ms = max(first_ms, min(int(usage.added_ms.min()), int(run.launches.launch_ms.min()), last_ms))
+    """Of `run.stages`. Until the first executor is ready, a stage only waits for the start-up to end."""
+    usage, first_ms = run.usage, max(first_ms, min(_ready_ms(run), last_ms))
     return np.clip(usage.stage_starts, first_ms, last_ms), np.clip(usage.stage_ends, first_ms, last_ms)
+
+
+def _ready_ms(run: Run) -> int:
+    """An executor is logged when it registers, but gets no task until it has fetched its jars and plugins."""
+    usage = run.usage
+    if not (len(usage.added_ms) and len(run.launches) and len(usage.stage_starts)):
+        return 0
+    added_ms, launched_ms = int(usage.added_ms.min()), int(run.launches.launch_ms.min())
+    # A stage that ended before the first launch has lost its tasks from the log.
+    has_waited = usage.stage_starts.min() + _USUAL_LAUNCH_MS < launched_ms <= usage.stage_ends.min()
+    return launched_ms if has_waited and not run.conf.is_local else min(added_ms, launched_ms)
 
 
 def wall_clock_shares(run: Run, starts: Ints, ends: Ints) -> Floats:

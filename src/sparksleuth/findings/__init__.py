@@ -8,10 +8,11 @@ What holds for all of them:
   Bands stay shares of the whole.
 - `skew`, `straggler`, `retryWaste`, `pythonUdf`, `nestedLoopJoin` and too few tasks are also reported below
   their floors in bytes or seconds, when the replay saves two seconds in a round and a fifth of the busy time;
-  `underBroadcast`, from a twentieth. `cachingOpportunity`, `schemaInference`, `actionInLoop`, `collectedRows`
-  and `largePlan` count from two seconds and a twentieth, and too few tasks from a tenth.
+  `underBroadcast`, from a twentieth. `cachingOpportunity`, `schemaInference`, `unusedTables`, `actionInLoop`,
+  `collectedRows` and `largePlan` count from two seconds and a twentieth, and too few tasks from a tenth.
 - A stream is judged on all its batches, and on its latest: the last quarter, the last quarter of those, and
   so on down to 60.
 - A table format's own stages (listing files, reading footers, replaying a Delta log) belong to the query that
-  caused them. They are reported only if they cost time or fail, and are never told to repartition.
+  caused them; many tables that are opened in advance are work of their own. Such stages are reported only
+  if they cost time or fail, and are never told to repartition.
 """

@@ -35,6 +35,7 @@ _MODULES = (
     "application.caching_opportunity",
     "application.action_in_loop",
     "application.schema_inference",
+    "application.unused_tables",
     "application.job_failure_rate",
     "application.driver_error",
     "application.config_audit",

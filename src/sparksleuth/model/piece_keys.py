@@ -7,6 +7,7 @@ import numpy as np
 from sparksleuth.model.arrays import (
     Ints,
     Lists,
+    Mask,
     counted_before,
     hashed,
     marked,
@@ -24,6 +25,8 @@ from sparksleuth.model.tables.stages import StageParts
 from sparksleuth.model.tables.texts import TextColumn
 
 LOOP_ROUNDS = 5  # fewer queries that look alike may well be written one by one
+OPENING = 1  # the key of the piece that opens tables in advance
+_MANY_TABLES = 5
 _LISTING, _FOOTERS, _LOG_REPLAY = map(BOOKKEEPING.index, ("listing", "footers", "logReplay"))
 
 
@@ -95,16 +98,28 @@ class PieceKeys:
         reads_footers = sums_by(owner, reads_rows, len(first)) == 0
         kind = np.where(self._is_listing[places[first]], _LISTING, _FOOTERS * reads_footers)
         served = np.where(kind > 0, self._query_after(stages.start_ms[first]), -1)
+        is_in_advance = self._are_in_advance(served, kind)
         listed = jobs[job[job >= 0]]
         is_named, name, described = np.zeros((3, len(job)), np.int64)
         is_named[job >= 0], name[job >= 0] = listed.name.satisfies(names_a_place), listed.name.codes
         described[job >= 0] = 1 + _described(listed.description)
         by_stages = hashed(described, Lists.by_row(owner, len(first), keys).hashes(), is_named)
         piece = taken(self.of_queries, served, np.where(is_named, hashed(name), by_stages))
+        piece[is_in_advance] = OPENING
         # Stages of one job with the same call site come from a loop, so they are repeats.
         round = counted_before(hashed(owner, keys)) * ~stages.stage.name.satisfies(names_a_place)
-        is_own = (served < 0) & (job >= 0)
+        is_own = ((served < 0) | is_in_advance & (kind == _FOOTERS)) & (job >= 0)
         return KeyedStages(places, piece[owner], hashed(keys, round), kind[owner]), job[is_own], piece[is_own]
+
+    def _are_in_advance(self, served: Ints, kind: Ints) -> Mask:
+        """Jobs that open more tables than the next query scans were not run for that query."""
+        queries = self._run.queries
+        opened = sums_by(served, kind == _FOOTERS, len(queries))
+        is_outnumbered = queries.confirmed(
+            (opened >= _MANY_TABLES) & queries.has_plan,
+            lambda query: sum(each.kind == "scan" for each in query.operators) < opened[query.place],
+        )
+        return taken(is_outnumbered, served, False)
 
 
 def _described(descriptions: TextColumn) -> Ints:

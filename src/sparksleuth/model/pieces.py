@@ -12,7 +12,7 @@ import numpy as np
 from sparksleuth.model.arrays import Floats, Ints, Lists, hashed, numbered, sums_by
 from sparksleuth.model.bookkeeping import BOOKKEEPING, Bookkeeping
 from sparksleuth.model.logged_run import LoggedRun
-from sparksleuth.model.piece_keys import PieceKeys
+from sparksleuth.model.piece_keys import OPENING, PieceKeys
 from sparksleuth.model.plan import Execution
 from sparksleuth.model.profiles import Profiles, StageProfile
 from sparksleuth.model.tables.jobs import Jobs
@@ -90,6 +90,7 @@ class Pieces(RecordTable[Piece]):
             np.concatenate([keys.of_queries[keys.query_order], piece_keys, keys.of_own_jobs])
         )
         of_queries, of_stages, of_jobs = np.split(numbers, np.cumsum([len(queries), len(places)]))
+        self._opening = of_jobs[keys.of_own_jobs == OPENING][:1]
         family, leaders = numbered(hashed(of_stages, part, kind))
         # By place in `Run.queries` and in `Run.profiles`:
         self.of_query, self.family_of_stage = _put(of_queries, keys.query_order), _put(family, places)
@@ -117,6 +118,11 @@ class Pieces(RecordTable[Piece]):
             self._run.jobs[self.jobs.at(place)],
             self.all_families[self.families.at(place)],
         )
+
+    @property
+    def opening(self) -> Piece | None:
+        """The tables that the program opens in advance of its queries, with a round for each."""
+        return next(iter(self[self._opening]), None)
 
     @property
     def of_stage(self) -> Ints:

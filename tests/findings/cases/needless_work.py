@@ -38,6 +38,15 @@ def inferring(seconds=10):
     return Log().stage([seconds] * 8, name="csv at job.py:3", details=READER, rdds=rdd_scan("text"), **PASS)
 
 
+def opening(tables, read, seconds=2):
+    log = Log()
+    for _ in range(tables):
+        log.stage([seconds], name="parquet at job.py:3", details=READER.replace("csv", "parquet"))
+    for number in range(read):
+        log.query(file_scan("parquet", f"s3://lake/events/day={number}"), PASS)
+    return log
+
+
 def fitted(*rdds):
     log = Log()
     for line in (4, 5, 6):
@@ -176,6 +185,18 @@ CASES = {
             inferring().query(file_scan(), PASS).query(file_scan(), PASS).end(),  # told as a repeated read
         ],
         no_evidence=[task_ends_dropped()],
+    ),
+    "unusedTables": Cases(
+        fires=[
+            (
+                opening(10, 2).end(),
+                {"value": 8, "tablesOpened": 10, "tablesRead": 2, "impactBand": "critical"},
+            ),
+            (opening(6, 1).end(), {"value": 5}),
+        ],
+        near_miss=[opening(6, 2).end(), opening(10, 2, seconds=0.19).end()],
+        look_alike=[opening(30, 30).end(), opening(10, 2).stage(failure="Job aborted").end()],
+        no_evidence=[task_ends_dropped(), no_plan()],
     ),
     "actionInLoop": Cases(
         fires=[
