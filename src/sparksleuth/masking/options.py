@@ -139,7 +139,7 @@ def _in_settings(pattern: str) -> Callable[[str], Iterator[Span]]:
     return find
 
 
-in_java_options = _in_settings(rf"(?<![\w-])(?-i:-D)(?P<name>{_KEY})={WHOLE_VALUE}")
+in_java_options = _in_settings(rf"-(?<![\w-]-)(?-i:D)(?P<name>{_KEY})={WHOLE_VALUE}")
 in_set_statements = _in_settings(
     rf"{_STATEMENT_START}set\s{{1,80}}(?:var(?:iable)? )?(?P<name>`[^`\n]{{1,200}}`|[\w.:-]{{1,200}}+)"
     r"\s{0,80}=\s{0,80}(?P<secret>[^\n]*+)"

@@ -95,7 +95,7 @@ def _matches_of(pattern: str) -> Finder:
 
 # Those that know a value's syntax come first, since they see where it ends.
 _RULES: tuple[tuple[tuple[str, ...], Finder], ...] = (
-    (("spark.", "-d", "--"), options.in_quoted_arguments),
+    (("spark.", "'-d", '"-d', "--"), options.in_quoted_arguments),
     (("crypt", "hmac", "defaultvalue"), expressions.in_keyed_calls),
     (("keys: [",), literals.in_constant_maps),
     (("] as ", ")#"), literals.in_constant_structs),
