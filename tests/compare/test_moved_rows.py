@@ -3,6 +3,7 @@
 import pytest
 
 from sparksleuth import compare_runs
+from tests.findings.cases.needless_work import opening
 from tests.support.logs import Log, scan
 from tests.support.needs import shared
 
@@ -10,6 +11,12 @@ from tests.support.needs import shared
 def job(pause_s=1, second_s=10):
     log = Log().query(scan("db.orders"), {"task_s": [10]}, description="save at job.py:1").idle(pause_s)
     return log.query(scan("db.items"), {"task_s": [second_s]}, description="save at job.py:2").end().load()
+
+
+def test_opening_tables_is_one_row_whatever_the_queries():
+    runs = opening(6, read=4), opening(6, read=1, seconds=3)
+    rows = compare_runs(*(log.end().load() for log in runs)).comparison.moved_rows
+    assert [row.wall_clock_ms.delta for row in rows if row.label == "open a table"] == [6000]
 
 
 def test_a_slower_query_is_the_first_row():

@@ -136,8 +136,8 @@ def test_a_real_cure_that_rewrites_the_job_passes(name):
     assert compare_runs(*logs, budgets=RECIPE).exit_status == 0
 
 
-def job(name, operator, table, seconds):
-    plan = node(operator, f"{operator}({table})", scan(table))
+def job(name, operator, tables, seconds):
+    plan = node(operator, f"{operator}({tables})", *map(scan, tables.split()))
     return Log(name=name).query(plan, {"task_s": [seconds], "name": f"save at {operator}.py:1"}).end().load()
 
 
@@ -146,6 +146,7 @@ def job(name, operator, table, seconds):
     [
         (("invoices", "Generate", "db.invoices", 5), 3),
         (("invoices", "Generate", "db.invoices", 50), 1),
+        (("invoices", "Generate", "db.invoices db.orders", 5), 3),
         (("orders-18", "Generate", "db.invoices", 5), 0),  # rewritten
         (("sales", "Generate", "db.orders", 5), 0),  # rewritten and renamed
         (("sales", "Sort", "db.orders", 5), 0),  # renamed

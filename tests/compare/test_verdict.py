@@ -126,6 +126,11 @@ def test_more_input_is_tied_to_the_stage_that_read_it_and_is_no_cost():
     )
 
 
+def test_reading_that_is_gathered_into_one_stage_is_no_more_input():
+    apart = Log().stage(input_mb=100).stage(input_mb=100).stage(input_mb=100)
+    assert not compared(apart, Log().stage([30] * 8, input_mb=300)).changes
+
+
 def test_another_join_is_named():
     def run(join, seconds):
         plan = node(join, f"{join} [id#1L], [id#2L], Inner", scan(), scan("db.b"), metrics={"rows": 1})

@@ -153,6 +153,7 @@ def test_mending_a_failure_is_no_saving():
 def test_a_table_formats_own_stages_are_not_told_to_repartition(name):
     run = sparksleuth.load(shared(f"corpus/logs/{name}.zstd"))
     own = {id for id in run.profiles if run.pieces.family_of(id).bookkeeping}
-    assert own and all(run.pieces.family_of(id).piece.queries[0].stages for id in own)
+    pieces = {run.pieces.family_of(id).piece for id in own}
+    assert own and all(piece is run.pieces.opening or piece.queries[0].stages for piece in pieces)
     findings = [each for each in run_checks(run, Thresholds()).findings if each.stage_id in own]
     assert not any("partition" in each.recommendation for each in findings)

@@ -11,7 +11,7 @@ from sparksleuth.accounting.account import Account
 from sparksleuth.accounting.builder import build_profile
 from sparksleuth.accounting.rows import Depth
 from tests.findings.cases.needless_work import opening
-from tests.support.logs import START_MS, Log, node, scan
+from tests.support.logs import START_MS, Log, scan
 from tests.support.needs import REPOSITORY, SHARED, shared
 
 INDEX = SHARED / "corpus" / "index.json"
@@ -95,10 +95,10 @@ def test_a_stage_that_waits_for_a_registered_executor_to_be_ready_is_start_up(pr
 
 
 @pytest.mark.parametrize(
-    ("scans", "rows"), [(1, [("job", 6, 12_000), ("query", 1, 10_000)]), (6, [("query", 1, 22_000)])]
+    ("tables", "rows"), [(6, [("job", 6, 12_000), ("query", 1, 10_000)]), (4, [("query", 1, 18_000)])]
 )
-def test_opening_more_tables_than_the_next_query_scans_is_work_of_its_own(scans, rows):
-    log = opening(6, read=0).query(node("Union", None, *(scan(f"t{n}") for n in range(scans)))).end()
+def test_opening_many_tables_is_work_of_its_own(tables, rows):
+    log = opening(tables, read=1).end()
     found = [row for row in profile_of(log).rows if row.kind in ("job", "query")]
     assert [(row.kind, row.count, row.wall_clock_ms) for row in found] == rows
 

@@ -190,7 +190,9 @@ def _input(base: Run, cand: Run, alignment: Alignment, moves: list[Move]) -> Ite
     # Some sources count no bytes, and Parquet's vectored reads count only a few.
     by_rows = not size.moved(OWN_SHARE) and rows.moved(abs(size.delta or 0) / (size.baseline or 1))
     change, column = (rows, "input_records") if by_rows else (size, "input_bytes")
-    if not change.delta:
+    overall = getattr(cand.totals, column) - getattr(base.totals, column)
+    # Where the runs as a whole read the same, the reading only moved between stages.
+    if not change.delta or abs(overall) < abs(change.delta) / 10:
         return
     grew = change.delta > 0
 

@@ -46,6 +46,8 @@ def _same_work(alignment: Alignment) -> Both:
             families.rows(kinds.base + kinds.cand == 0)
         ),
     ]
+    if before.opening and after.opening:
+        links.append(Both(np.array([before.opening.place]), np.array([after.opening.place])))
     return tied(chained(links), len(before), len(after))
 
 

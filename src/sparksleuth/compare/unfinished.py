@@ -64,7 +64,7 @@ def may_be_another_job(alignment: Alignment) -> bool:
     if before == after or run_ms[alignment.pairs.cand[is_close]].sum() >= LEAST_AGREEMENT * run_ms.sum():
         return False
     old, new = (_read(side, side.run.queries.places >= 0) for side in alignment.sides)
-    return old.isdisjoint(new)
+    return 2 * len(old & new) <= len(old | new)  # the jobs of one warehouse share some tables
 
 
 def _missing_at_the_end(base: Run, cand: Run, alignment: Alignment) -> int:

@@ -7,7 +7,6 @@ import numpy as np
 from sparksleuth.model.arrays import (
     Ints,
     Lists,
-    Mask,
     counted_before,
     hashed,
     marked,
@@ -98,7 +97,8 @@ class PieceKeys:
         reads_footers = sums_by(owner, reads_rows, len(first)) == 0
         kind = np.where(self._is_listing[places[first]], _LISTING, _FOOTERS * reads_footers)
         served = np.where(kind > 0, self._query_after(stages.start_ms[first]), -1)
-        is_in_advance = self._are_in_advance(served, kind)
+        opened = np.bincount(served + 1, kind == _FOOTERS)  # before each query; first, where there is none
+        is_in_advance = (kind > 0) & (opened[served + 1] >= _MANY_TABLES)
         listed = jobs[job[job >= 0]]
         is_named, name, described = np.zeros((3, len(job)), np.int64)
         is_named[job >= 0], name[job >= 0] = listed.name.satisfies(names_a_place), listed.name.codes
@@ -108,18 +108,8 @@ class PieceKeys:
         piece[is_in_advance] = OPENING
         # Stages of one job with the same call site come from a loop, so they are repeats.
         round = counted_before(hashed(owner, keys)) * ~stages.stage.name.satisfies(names_a_place)
-        is_own = ((served < 0) | is_in_advance & (kind == _FOOTERS)) & (job >= 0)
+        is_own = np.where(is_in_advance, kind == _FOOTERS, served < 0) & (job >= 0)
         return KeyedStages(places, piece[owner], hashed(keys, round), kind[owner]), job[is_own], piece[is_own]
-
-    def _are_in_advance(self, served: Ints, kind: Ints) -> Mask:
-        """Jobs that open more tables than the next query scans were not run for that query."""
-        queries = self._run.queries
-        opened = sums_by(served, kind == _FOOTERS, len(queries))
-        is_outnumbered = queries.confirmed(
-            (opened >= _MANY_TABLES) & queries.has_plan,
-            lambda query: sum(each.kind == "scan" for each in query.operators) < opened[query.place],
-        )
-        return taken(is_outnumbered, served, False)
 
 
 def _described(descriptions: TextColumn) -> Ints:

@@ -38,8 +38,8 @@ def inferring(seconds=10):
     return Log().stage([seconds] * 8, name="csv at job.py:3", details=READER, rdds=rdd_scan("text"), **PASS)
 
 
-def opening(tables, read, seconds=2):
-    log = Log()
+def opening(tables, read, seconds=2, log=None):
+    log = log or Log()
     for _ in range(tables):
         log.stage([seconds], name="parquet at job.py:3", details=READER.replace("csv", "parquet"))
     for number in range(read):
@@ -195,7 +195,13 @@ CASES = {
             (opening(6, 1).end(), {"value": 5}),
         ],
         near_miss=[opening(6, 2).end(), opening(10, 2, seconds=0.19).end()],
-        look_alike=[opening(30, 30).end(), opening(10, 2).stage(failure="Job aborted").end()],
+        look_alike=[
+            opening(30, 30).end(),
+            opening(10, 2).stage(failure="Job aborted").end(),
+            opening(10, 1).stage(rdds=rdd_scan("parquet"), **PASS).end(),
+            opening(10, 1).query(node("Scan ExistingRDD", metrics={"number of output rows": 10}), PASS).end(),
+            opening(6, 6, log=opening(6, 6)).end(),
+        ],
         no_evidence=[task_ends_dropped(), no_plan()],
     ),
     "actionInLoop": Cases(

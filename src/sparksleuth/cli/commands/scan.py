@@ -58,7 +58,7 @@ def run(args: argparse.Namespace) -> int:
     copies = f" Counted once: {counted(result.copies, 'copied log')}." if result.copies else ""
     others = f", {result.other_files:,} of another kind" if result.other_files else ""
     summary = (
-        f"{counted(result.found, 'file' if others else 'log')}: {result.read:,} read, "
+        f"{counted(result.found, 'file' if result.errors_in_store else 'log')}: {result.read:,} read, "
         f"{result.unchanged:,} unchanged, {result.failed - result.other_files:,} failed{others}. "
         f"{printable(args.store)} holds {counted(result.runs_in_store, 'run')}.{copies}\n"
     )

@@ -2,6 +2,7 @@
 
 Each `spark.read` on a path lists the files and reads a footer, in jobs of their own, even if no query
 follows. The log does not say which table a job opened, so the saving is the unread tables' share of them all.
+Nor does it say which tables an RDD reads, so a run that reads through one is left alone.
 """
 
 from collections.abc import Iterator
@@ -11,7 +12,10 @@ import numpy as np
 from sparksleuth.findings import needs
 from sparksleuth.findings.application.actions import is_worth_a_step
 from sparksleuth.findings.rule import Found, Limits, Rule, RuleContext
+from sparksleuth.model.arrays import Mask
+from sparksleuth.model.job_sources import infers_schema
 from sparksleuth.model.message import Message
+from sparksleuth.model.profiles import Profiles
 from sparksleuth.model.relations import relation_of
 from sparksleuth.model.remedy import code
 from sparksleuth.model.run import Run
@@ -34,7 +38,7 @@ def check(context: RuleContext, limits: UnusedTablesLimits) -> Iterator[Found]:
     if (piece := run.pieces.opening) is None or not run.complete or run.outcome.status != "succeeded":
         return
     stages, took_ms = piece.families.all_stages, account.entry_of(piece).wall_clock_ms
-    if took_ms < limits.min_ms:
+    if took_ms < limits.min_ms or _opens_in_turns(run, stages):
         return
     opened, read = piece.count, _sources_read(run, piece.count)
     if opened - read < limits.min_tables:
@@ -59,14 +63,29 @@ def check(context: RuleContext, limits: UnusedTablesLimits) -> Iterator[Found]:
     )
 
 
+def _opens_in_turns(run: Run, opening: Profiles) -> bool:
+    """Between its queries, a program may well open the same tables again."""
+    starts = run.queries.start_ms[run.queries.has_stages]
+    return bool(((starts > opening.start_ms.min()) & (starts < opening.start_ms.max())).any())
+
+
 def _sources_read(run: Run, most: int) -> int:
     """By all queries, since those that are alike may each read another. Unnamed ones count by their scans."""
-    sources: set[object] = {source if source.name else id for id, source in run.job_sources.items()}
+    stages, sources = run.profiles.table, set[object]()
+    outside_sql = stages[(stages.stage.query < 0) & _has_input(stages)]
+    if not all(infers_schema(each.stage) for each in outside_sql):
+        return most
     for query in run.queries[run.queries.scans != 0]:
-        if len(sources) >= most:
-            break
-        sources.update(relation_of(each) or each.text for each in query.operators if each.kind == "scan")
+        scans = [each for each in query.operators if each.kind == "scan" or "RDD" in each.name]
+        of_rdds = query.stages_of(*(each for each in scans if "RDD" in each.name))
+        if len(sources) >= most or _has_input(run.profiles.having(of_rdds)).any():
+            return most
+        sources.update(relation_of(each) or each.text for each in scans)
     return len(sources)
+
+
+def _has_input(stages: Profiles) -> Mask:
+    return stages.totals.input_bytes + stages.totals.input_records > 0
 
 
 RULE = Rule(
