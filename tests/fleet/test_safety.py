@@ -112,8 +112,8 @@ def test_scans_at_once_read_each_log_once(logs, tmp_path):
     scans = [start_cli("scan", logs, "--out", tmp_path / "store", "--format", "text") for _ in range(3)]
     said = sorted(each.communicate()[0].decode().partition(".")[0] for each in scans)
     assert said == [
+        *["25 files: 0 read, 25 unchanged, 0 failed"] * 2,
         "25 files: 24 read, 0 unchanged, 0 failed, 1 of another kind",
-        *["25 logs: 0 read, 25 unchanged, 0 failed"] * 2,
     ]
     assert_same_as_a_fresh_scan(logs, tmp_path / "store")
 
