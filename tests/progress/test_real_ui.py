@@ -42,7 +42,7 @@ def folder(tmp_path_factory):
             (folder / "job").write_text("stop")
 
 
-def states_of(folder, job):
+def states_of(folder, job, ample_ms=7000):
     """Each look at the job's last task, until it is stuck or has had ample time to be."""
     observer, looks = UiObserver(LiveUi.at((folder / "ui").read_text()), BRIEF), []
     earlier = {stage.stage_id for stage in observer.look().stages}
@@ -53,7 +53,7 @@ def states_of(folder, job):
         if not (stages := [s for s in progress.stages if s.stage_id not in earlier and s.tasks_left == 1]):
             return False
         looks.append(progress)
-        return progress.state == "stuck" or (len(looks) > 10 and stages[0].oldest_task.running_ms > 7000)
+        return progress.state == "stuck" or (len(looks) > 10 and stages[0].oldest_task.running_ms > ample_ms)
 
     until(has_shown_enough)
     return looks
@@ -63,7 +63,8 @@ def states_of(folder, job):
     ("job", "frame"), [("python-sleeps", "PythonRunner"), ("jvm-sleeps", "Thread.sleep")]
 )
 def test_a_task_that_sleeps_is_stuck(folder, job, frame):
-    task = states_of(folder, job)[-1].stuck_task
+    # On a busy machine a new Python worker computes for seconds before it comes to sleep.
+    task = states_of(folder, job, ample_ms=60_000)[-1].stuck_task
     assert task.index == 3 and frame in "".join(task.frames)
 
 
