@@ -122,7 +122,7 @@ class Pieces(RecordTable[Piece]):
     @property
     def opening(self) -> Piece | None:
         """The tables that the program opens in advance of its queries, with a round for each."""
-        return next(iter(self[self._opening]), None)
+        return self.item(self._opening.item()) if len(self._opening) else None
 
     @property
     def of_stage(self) -> Ints:

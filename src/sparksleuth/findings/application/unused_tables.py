@@ -7,8 +7,6 @@ Nor does it say which tables an RDD reads, so a run that reads through one is le
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from sparksleuth.findings import needs
 from sparksleuth.findings.application.actions import is_worth_a_step
 from sparksleuth.findings.rule import Found, Limits, Rule, RuleContext
@@ -43,7 +41,7 @@ def check(context: RuleContext, limits: UnusedTablesLimits) -> Iterator[Found]:
     opened, read = piece.count, _sources_read(run, piece.count)
     if opened - read < limits.min_tables:
         return
-    ids = stages.id[np.argsort(-stages.duration_ms, kind="stable")].tolist()
+    ids = stages.longest(len(stages)).id.tolist()
     estimate = without_work(context.savings, dict.fromkeys(ids, 1 - read / opened))
     yield Found(
         metric="unusedTables",
