@@ -314,6 +314,22 @@ def test_the_server_parses_early_but_never_gives_a_download_its_last_slot(store,
         assert agent.call("get_run_summary", source={"path": "slow://log"})["stageCount"] == QUERIES
 
 
+class Stalled(io.BytesIO):
+    """A download that gets no further, so that a read at its end would wait."""
+
+    def readinto(self, buffer):
+        size = super().readinto(buffer)
+        assert size, "it waits for bytes that it does not need"
+        return size
+
+
+@pytest.mark.parametrize("text", [b"short\n", TEXT], ids=["short", "long"])
+def test_a_member_is_read_without_waiting_for_what_follows_it(text):
+    whole = streamed_zip({"app-1": text})
+    file = io.BufferedReader(Stalled(whole[: whole.rindex(b"PK\1\2")]))
+    assert zip_members.InflatedMember(file, zip_members.read_header(file, 0), 10**9).readall() == text
+
+
 @given(
     contents=st.lists(
         st.lists(st.sampled_from([b"PK\7\10", b"PK\3\4", b"\xff"]) | st.binary(), max_size=9), max_size=4
@@ -345,6 +361,8 @@ def test_a_zip_that_is_being_written_shows_the_members_of_its_table(
     seen = [(header.name, header.start, size) for header, size in zip(found[::2], found[1::2], strict=True)]
     assert seen == [(each.filename, each.header_offset, each.compress_size) for each in table]
     for header, size in zip(found[::2], found[1::2], strict=True):
-        growing.seek(header.data_start)
         if header.is_deflated:
-            assert zip_members.InflatedMember(growing, header, size).readall() == members[header.name]
+            file = io.BufferedReader(io.BytesIO(whole[header.data_start :]), step)
+            file.peek()  # so that the first read is a short one
+            member, content = zip_members.InflatedMember(file, header, size), members[header.name]
+            assert (member.read(8), member.readall()) == (content[:8], content[8:])

@@ -44,9 +44,12 @@ def _exactly(file: IO[bytes], size: int) -> bytes:
 
 
 class InflatedMember(io.RawIOBase):
-    """The content of a deflated member. `file` stands at its data, of at most `packed_bytes`."""
+    """The content of a deflated member. `file` stands at its data, of at most `packed_bytes`.
 
-    def __init__(self, file: IO[bytes], header: MemberHeader, packed_bytes: int) -> None:
+    It insists on no byte beyond the member's own, since a download may be slow to bring more.
+    """
+
+    def __init__(self, file: io.BufferedIOBase, header: MemberHeader, packed_bytes: int) -> None:
         from isal import igzip_lib
 
         self._file, self._header, self._left = file, header, packed_bytes
@@ -56,18 +59,19 @@ class InflatedMember(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        while not self._inflater.eof:
+        """Fills the buffer, since the codec is told by one look at the first bytes."""
+        filled = 0
+        while filled < len(buffer) and not self._inflater.eof:
             packed = self._next_packed() if self._inflater.needs_input else b""
-            content = self._inflater.decompress(packed, len(buffer))
+            content = self._inflater.decompress(packed, len(buffer) - filled)
             if self._inflater.eof and self._inflater.crc != self._stated_crc():
                 raise ValueError("it fails its checksum in the zip")
-            if content:
-                buffer[: len(content)] = content
-                return len(content)
-        return 0
+            buffer[filled : filled + len(content)] = content
+            filled += len(content)
+        return filled
 
     def _next_packed(self) -> bytes:
-        if not (packed := self._file.read(min(_STEP_BYTES, self._left))):
+        if not (packed := self._file.read1(min(_STEP_BYTES, self._left))):
             raise ValueError("it is cut off in the zip")
         self._left -= len(packed)
         return packed
@@ -75,7 +79,8 @@ class InflatedMember(io.RawIOBase):
     def _stated_crc(self) -> int:
         if self._header.crc is not None:
             return self._header.crc
-        descriptor = self._inflater.unused_data + self._file.read(8)
+        descriptor = self._inflater.unused_data[:8]
+        descriptor += self._file.read(8 - len(descriptor))
         return int.from_bytes(descriptor.removeprefix(_DESCRIPTOR_MAGIC)[:4], "little")
 
 
