@@ -147,16 +147,33 @@ def job(name, operator, tables, seconds):
         (("invoices", "Generate", "db.invoices", 5), 3),
         (("invoices", "Generate", "db.invoices", 50), 1),
         (("invoices", "Generate", "db.invoices db.orders", 5), 3),
-        (("orders-18", "Generate", "db.invoices", 5), 0),  # rewritten
+        (("orders", "Generate", "db.invoices", 5), 0),  # rewritten
         (("sales", "Generate", "db.orders", 5), 0),  # rewritten and renamed
         (("sales", "Sort", "db.orders", 5), 0),  # renamed
     ],
 )
 def test_the_baseline_of_another_job_passes_no_budget(candidate, status):
-    baseline, budgets = job("orders-17", "Sort", "db.orders", 10), Budgets(max_regression_pct=10)
+    baseline, budgets = job("orders", "Sort", "db.orders", 10), Budgets(max_regression_pct=10)
     result = compare_runs(baseline, job(*candidate), budgets=budgets)
     assert result.exit_status == status
     assert ("may be of another job" in result.budgets[0].detail) == (status == 3)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "is_one_job"),
+    [
+        ("orders_2026-01-30 run 17", "Orders_2026-01-31 run 18", True),
+        ("report q66", "report q72", False),
+        ("Spark shell", "Spark shell", False),
+        ("pyspark-shell", "pyspark-shell", False),
+        ("Databricks Shell", "Databricks Shell", False),
+    ],
+)
+def test_only_a_name_of_the_users_own_ties_runs_that_share_no_work(before, after, is_one_job):
+    baseline, budgets = job(before, "Sort", "db.orders", 10), Budgets(max_regression_pct=10)
+    other_work, same_work = job(after, "Generate", "db.invoices", 5), job(after, "Sort", "db.orders", 5)
+    assert compare_runs(baseline, other_work, budgets=budgets).exit_status == (0 if is_one_job else 3)
+    assert compare_runs(baseline, same_work, budgets=budgets).exit_status == 0
 
 
 def test_a_renamed_job_with_no_source_is_known_by_its_stages():

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sparksleuth.fleet.job_names import job_name, recurring_names, without_dates_and_ids
+from sparksleuth.fleet.job_names import job_name, recurring_names
+from sparksleuth.model.app_names import without_dates_and_ids
 from tests.support.logs import Log
 
 DATE_FORMS = [

@@ -51,7 +51,10 @@ def unless_less_was_done(compared: Compared, detail: str) -> Judged:
     if cand.damage:
         return "inconclusive", f"{detail}, but the candidate's log is damaged."
     if may_be_another_job(compared.alignment):
-        signs = "the names differ, no source is shared and under half of the task time is in like stages"
+        signs = (
+            "no name of their own ties the runs, they share at most half of their sources, "
+            "and under half of the task time is in like stages"
+        )
         return "inconclusive", f"{detail}, but the baseline may be of another job: {signs}."
     return "pass", f"{detail}."
 

@@ -13,10 +13,11 @@ from sparksleuth.compare.alignment import LEAST_AGREEMENT, Alignment
 from sparksleuth.compare.budgets import QUALITIES
 from sparksleuth.compare.keys import costliest_kinds
 from sparksleuth.compare.sides import Side
+from sparksleuth.model.app_names import is_default_name, without_dates_and_ids
 from sparksleuth.model.arrays import Ints, Mask, distinct, marked
 from sparksleuth.model.message import Message
 from sparksleuth.model.plan import Execution
-from sparksleuth.model.plan_text import normal_name, normal_text
+from sparksleuth.model.plan_text import normal_text
 from sparksleuth.model.relations import bracket_lists
 from sparksleuth.model.run import Run
 from sparksleuth.model.writes import target_of, write_of, writes_only_a_note
@@ -59,9 +60,11 @@ def work_not_run(base: Run, cand: Run, alignment: Alignment) -> Message | None:
 
 def may_be_another_job(alignment: Alignment) -> bool:
     """A job that was rewritten keeps its name or its data, and one that was renamed keeps its stages."""
-    before, after = (normal_name(side.run.application.name or "") for side in alignment.sides)
     run_ms, is_close = alignment.cand.figures.run_ms, alignment.quality < QUALITIES.index("aligned")
-    if before == after or run_ms[alignment.pairs.cand[is_close]].sum() >= LEAST_AGREEMENT * run_ms.sum():
+    if run_ms[alignment.pairs.cand[is_close]].sum() >= LEAST_AGREEMENT * run_ms.sum():
+        return False
+    before, after = (without_dates_and_ids(side.run.application.name or "") for side in alignment.sides)
+    if before.lower() == after.lower() and not is_default_name(before):
         return False
     old, new = (_read(side, side.run.queries.places >= 0) for side in alignment.sides)
     return 2 * len(old & new) <= len(old | new)  # the jobs of one warehouse share some tables

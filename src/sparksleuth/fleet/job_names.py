@@ -3,52 +3,22 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from sparksleuth.masking.names import compiled
+from sparksleuth.model.app_names import WILDCARD, WORD_END, WORD_START, is_default_name, without_dates_and_ids
 
 if TYPE_CHECKING:
     from sparksleuth.model.run import Run
 
-WILDCARD = "*"
-_START, _END = r"(?<![^\W_])", r"(?![^\W_])"  # unlike \b, these take `_` for a separator
-_MONTH = (
-    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t(?:ember)?)?"
-    r"|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
-)
-_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)(?:[a-z]{0,3}day)?,?[ _-])?"
-_YEAR, _DAY = r"(?:19|20)\d\d", r"\d\d?(?:st|nd|rd|th)?"
-_CLOCK = r"\d\d?[:h]\d\d(?:[:m]\d\d)?(?:[.,]\d{1,9})?(?: ?[ap]m)?"
-_ZONE = r"(?:z| ?(?:utc|gmt|[a-z]{1,2}[sd]t|cet)|[+-]\d\d:?\d\d)?"
-_TIME = rf"(?:[t _:-](?:{_CLOCK}|\d\d(?:[-_.]?\d\d){{0,2}}(?:\.\d{{1,9}})?){_ZONE}{_END})?"
-_CHANGING = (
-    rf"{_START}[0-9a-f]{{8}}(?:[-_][0-9a-f]{{4}}){{3}}[-_][0-9a-f]{{12}}",
-    rf"{_START}(?=[a-f]*+\d)[0-9a-f]{{7,}}{_END}{_TIME}",  # a hash, an epoch time, 20260131
-    rf"{_START}(?:application|app|job|container)[-_]\d{{10,}}[-_]\d+",
-    rf"{_START}{_WEEKDAY}{_MONTH}[ _-]{_DAY} {_CLOCK}{_ZONE} {_YEAR}",  # Java's Date.toString
-    rf"{_START}{_WEEKDAY}(?:{_DAY}[ _-]?{_MONTH}|{_MONTH}(?:[ _-]?{_DAY},?)?)[ _-]?{_YEAR}{_TIME}",
-    rf"{_START}(?:{_YEAR}[ _-]?)?(?:{_DAY}[ _-]?{_MONTH}|{_MONTH}[ _-]?{_DAY}){_END}{_TIME}",
-    rf"{_YEAR}(?:[-_/.]\d\d?){{1,2}}(?!\d){_TIME}",
-    rf"{_YEAR}[-_ ]?(?:w\d\d?|q[1-4]|{_MONTH}){_END}",
-    rf"\d\d?[-_/.]\d\d?[-_/.](?:{_YEAR}|\d\d)(?!\d){_TIME}",
-    rf"{_START}{_CLOCK}{_ZONE}{_END}",
-    rf"\d{{4,}}{_TIME}",
-    rf"{_START}(?P<kept>(?:run|attempt|try|retry|batch|build|id|month|day|hour|hr)[ _=:#-]?)\d+{_END}",
-    r"(?P<kept_sign>#)\d+",
-    rf"{_START}(?=(?:[a-z]*+\d++[a-z]){{3}})[a-z\d]{{12,}}",  # letters and digits mixed at random
-)
-# Names that Spark gives when the user gives none: they say nothing about the job.
-_DEFAULT_NAMES = {"", WILDCARD, "spark shell", "pyspark-shell", "pysparkshell", "databricks shell", "sparkr"}
 _DATABRICKS_JOB = r"job-(\d+)-run-\d+(.*)"
 # A number after one of these tells one job from another: q7 is not a later run of q6.
 _NUMBERED_PART = r"(?:v|version|q|query|step|stage|phase|part|task|tier|level)[ _-]?\d+[a-z]?"
 # What is left of a short random id, such as b2456, whose digits were taken for a long number.
 _ID_STUB = r"[a-f]\*[a-f]|(?:[a-f]{2}|[a-z])\*|\*(?:[a-f]{2}|[a-z])"
 # A word with a digit, or the suffix without vowels that Kubernetes makes up.
-_MAYBE_ID = (
-    rf"{_START}(?:(?P<kept>{_NUMBERED_PART})|{_ID_STUB}|[a-z]*\d[a-z\d]*|[b-df-hj-np-tv-xz]{{5}}){_END}"
-)
+_ID_WORD = r"[a-z]*\d[a-z\d]*|[b-df-hj-np-tv-xz]{5}"
+_MAYBE_ID = rf"{WORD_START}(?:(?P<kept>{_NUMBERED_PART})|{_ID_STUB}|{_ID_WORD}){WORD_END}"
 MOST_RUNS_OF_AN_ID, LEAST_IDS = 2, 3
 LEAST_RUNS_OF_AN_OWNER = 8
 
@@ -65,21 +35,13 @@ class UserRuns(NamedTuple):
 
 def job_name(run: "Run") -> str:
     name = without_dates_and_ids(run.application.name or "")
-    if name.lower() not in _DEFAULT_NAMES:
+    if not is_default_name(name):
         return name
     cluster = run.conf.text("spark.databricks.clusterUsageTags.clusterName") or ""
     if job := re.fullmatch(_DATABRICKS_JOB, cluster):
         return f"Databricks job {job[1]}{job[2]}"
     first_call = without_dates_and_ids(run.jobs[0].name) if run.jobs else "no job"
     return f"{name or 'unnamed'} ({run.application.user or 'no user'}: {first_call})"
-
-
-@lru_cache(maxsize=1024)
-def without_dates_and_ids(name: str) -> str:
-    """ "orders_2026-01-31T02:00_run-17" becomes "orders_*_run-*"."""
-    return compiled("|".join(_CHANGING)).sub(
-        lambda found: (found["kept"] or found["kept_sign"] or "") + WILDCARD, " ".join(name[:500].split())
-    )
 
 
 def recurring_names(run_counts: Mapping[str, int]) -> dict[str, str]:

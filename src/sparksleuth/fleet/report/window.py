@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from sparksleuth.encoding import to_json
 from sparksleuth.errors import UsageError
-from sparksleuth.fleet.job_names import UserRuns, jobs_of_other_users, recurring_names, without_dates_and_ids
+from sparksleuth.fleet.job_names import UserRuns, jobs_of_other_users, recurring_names
 from sparksleuth.fleet.sql.database import Connection, literal
+from sparksleuth.model.app_names import without_dates_and_ids
 from sparksleuth.units import HOUR_MS
 
 MOST_NAMES_TOLD = 5

@@ -7,8 +7,8 @@ from sparksleuth.accounting.account import Account, AccountEntry
 from sparksleuth.accounting.labels import entry_label, written_target
 from sparksleuth.accounting.rows import place_of
 from sparksleuth.findings.checks import Checks
-from sparksleuth.fleet.job_names import without_dates_and_ids
 from sparksleuth.fleet.scanning.waste import CoreWaste, fix_for_waste
+from sparksleuth.model.app_names import without_dates_and_ids
 from sparksleuth.model.message import Message, OwnWords
 from sparksleuth.model.run import Run
 from sparksleuth.report.document import Row, Step, Verdict
