@@ -136,51 +136,6 @@ def test_a_real_cure_that_rewrites_the_job_passes(name):
     assert compare_runs(*logs, budgets=RECIPE).exit_status == 0
 
 
-def job(name, operator, tables, seconds):
-    plan = node(operator, f"{operator}({tables})", *map(scan, tables.split()))
-    return Log(name=name).query(plan, {"task_s": [seconds], "name": f"save at {operator}.py:1"}).end().load()
-
-
-@pytest.mark.parametrize(
-    ("candidate", "status"),
-    [
-        (("invoices", "Generate", "db.invoices", 5), 3),
-        (("invoices", "Generate", "db.invoices", 50), 1),
-        (("invoices", "Generate", "db.invoices db.orders", 5), 3),
-        (("orders", "Generate", "db.invoices", 5), 0),  # rewritten
-        (("sales", "Generate", "db.orders", 5), 0),  # rewritten and renamed
-        (("sales", "Sort", "db.orders", 5), 0),  # renamed
-    ],
-)
-def test_the_baseline_of_another_job_passes_no_budget(candidate, status):
-    baseline, budgets = job("orders", "Sort", "db.orders", 10), Budgets(max_regression_pct=10)
-    result = compare_runs(baseline, job(*candidate), budgets=budgets)
-    assert result.exit_status == status
-    assert ("may be of another job" in result.budgets[0].detail) == (status == 3)
-
-
-@pytest.mark.parametrize(
-    ("before", "after", "is_one_job"),
-    [
-        ("orders_2026-01-30 run 17", "Orders_2026-01-31 run 18", True),
-        ("report q66", "report q72", False),
-        ("Spark shell", "Spark shell", False),
-        ("pyspark-shell", "pyspark-shell", False),
-        ("Databricks Shell", "Databricks Shell", False),
-    ],
-)
-def test_only_a_name_of_the_users_own_ties_runs_that_share_no_work(before, after, is_one_job):
-    baseline, budgets = job(before, "Sort", "db.orders", 10), Budgets(max_regression_pct=10)
-    other_work, same_work = job(after, "Generate", "db.invoices", 5), job(after, "Sort", "db.orders", 5)
-    assert compare_runs(baseline, other_work, budgets=budgets).exit_status == (0 if is_one_job else 3)
-    assert compare_runs(baseline, same_work, budgets=budgets).exit_status == 0
-
-
-def test_a_renamed_job_with_no_source_is_known_by_its_stages():
-    runs = (Log(name=name).stage([10]).end().load() for name in ("orders", "sales"))
-    assert compare_runs(*runs, budgets=RECIPE).exit_status == 0
-
-
 def test_growth_in_stages_that_do_not_pair_is_no_pass(cli):
     logs = PERFORMANCE / "missed_broadcast.cured.zstd", PERFORMANCE / "missed_broadcast.zstd"
     result = cli("compare", *logs, "--stage-regression-budget", "executorRunTime:50")

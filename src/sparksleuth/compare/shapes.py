@@ -104,7 +104,7 @@ class Shaper:
     def __init__(self, patterns: Patterns) -> None:
         self._plans: dict[int, PlanShape] = {}
         self._kinds: dict[tuple[str, ...], int] = {}
-        self._text = cache(lambda text: normal_text(_ACCIDENTS.sub("", patterns.masked(text))))
+        self.text = cache(lambda text: normal_text(_ACCIDENTS.sub("", patterns.masked(text))))
         self._operator_name = cache(lambda name: normal_name(patterns.masked(name)))
 
     def plan(self, key: int, unpack: Callable[[], list[Operator]]) -> PlanShape:
@@ -112,7 +112,7 @@ class Shaper:
         if (plan := self._plans.get(key)) is None:
             operators = unpack()
             marked = tuple(marked_texts([operator.text or operator.name for operator in operators]))
-            texts = tuple(map(self._text, marked))
+            texts = tuple(map(self.text, marked))
             plan = self._plans[key] = PlanShape(
                 operators,
                 tuple([self._operator_name(operator.name) for operator in operators]),

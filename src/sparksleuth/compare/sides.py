@@ -26,7 +26,7 @@ class Side:
     exact_key: Ints
 
     def __init__(self, run: Run, shaper: Shaper, texts: dict[Hashable, int], is_long: bool) -> None:
-        self.run, self.is_long, self._shaper = run, is_long, shaper
+        self.run, self.is_long, self.shaper = run, is_long, shaper
         self.texts = texts  # the numbers of the normal texts of both runs
         queries, self.stages = run.queries, run.profiles.table
         self.own_queries = np.flatnonzero(queries.reads_only_the_log == 0)
@@ -72,7 +72,7 @@ class Side:
     def plan(self, query: int) -> PlanShape | None:
         queries = self.run.queries
         key = queries.plan_key.item(query) if query >= 0 else 0
-        return self._shaper.plan(key, lambda: queries[query].operators) if key else None
+        return self.shaper.plan(key, lambda: queries[query].operators) if key else None
 
     def query(self, place: int) -> QueryShape:
         query = self.run.queries[place]

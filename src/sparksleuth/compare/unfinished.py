@@ -4,23 +4,17 @@ A driver that dies between two jobs leaves a log that ends as any other does. Th
 baseline's last work, or one of its outputs, with nothing in its place.
 """
 
-from collections.abc import Hashable
-
 import numpy as np
 
 from sparksleuth.compare.actions import Actions, actions_of
-from sparksleuth.compare.alignment import LEAST_AGREEMENT, Alignment
-from sparksleuth.compare.budgets import QUALITIES
-from sparksleuth.compare.keys import costliest_kinds
-from sparksleuth.compare.sides import Side
-from sparksleuth.model.app_names import is_default_name, without_dates_and_ids
-from sparksleuth.model.arrays import Ints, Mask, distinct, marked
+from sparksleuth.compare.alignment import Alignment
+from sparksleuth.compare.read_and_written import read_by, written_by
+from sparksleuth.model.arrays import Mask, distinct, marked
 from sparksleuth.model.message import Message
 from sparksleuth.model.plan import Execution
-from sparksleuth.model.plan_text import normal_text
 from sparksleuth.model.relations import bracket_lists
 from sparksleuth.model.run import Run
-from sparksleuth.model.writes import target_of, write_of, writes_only_a_note
+from sparksleuth.model.writes import write_of
 
 
 def shortfall(run: Run) -> Message | None:
@@ -51,23 +45,11 @@ def work_not_run(base: Run, cand: Run, alignment: Alignment) -> Message | None:
             return Message("the baseline's last query or job did not run in the candidate")
         return Message("the baseline's last {n:,} queries and jobs did not run in the candidate", n=count)
     before, after = _told_apart(alignment)
-    results, written = _written(alignment.base, before), len(_written(alignment.cand, after))
+    results, written = written_by(alignment.base, before), len(written_by(alignment.cand, after))
     # An output that the baseline read back may have been only an intermediate result.
-    if len(results) > written and (fewer := len(results - _read(alignment.base, before)) - written) > 0:
+    if len(results) > written and (fewer := len(results - read_by(alignment.base, before)) - written) > 0:
         return Message("the candidate wrote {n:#output} fewer than the baseline", n=fewer)
     return None
-
-
-def may_be_another_job(alignment: Alignment) -> bool:
-    """A job that was rewritten keeps its name or its data, and one that was renamed keeps its stages."""
-    run_ms, is_close = alignment.cand.figures.run_ms, alignment.quality < QUALITIES.index("aligned")
-    if run_ms[alignment.pairs.cand[is_close]].sum() >= LEAST_AGREEMENT * run_ms.sum():
-        return False
-    before, after = (without_dates_and_ids(side.run.application.name or "") for side in alignment.sides)
-    if before.lower() == after.lower() and not is_default_name(before):
-        return False
-    old, new = (_read(side, side.run.queries.places >= 0) for side in alignment.sides)
-    return 2 * len(old & new) <= len(old | new)  # the jobs of one warehouse share some tables
 
 
 def _missing_at_the_end(base: Run, cand: Run, alignment: Alignment) -> int:
@@ -144,29 +126,3 @@ def _told_apart(alignment: Alignment) -> list[Mask]:
     if alignment.base.most_of(kinds) == kinds:
         return own
     return [own[n] & (alignment.pieces[n][sides[n].run.pieces.of_query] < 0) for n in (0, 1)]
-
-
-def _distinct(side: Side, wanted: Mask) -> tuple[Ints, Ints]:
-    """The last query of each signature, for those that are read; and all the queries of the others."""
-    places = np.flatnonzero(wanted)[::-1]
-    cost_ms = side.run.queries.took_ms[places]
-    firsts, kinds = costliest_kinds(side.signature[places], cost_ms, side.most_of(len(places)))
-    return places[firsts], places[kinds < 0]
-
-
-def _written(side: Side, counted: Mask) -> set[Hashable]:
-    """The targets of a run's writes, but for notes. One whose target is not known goes by its plan."""
-    queries = side.run.queries
-    read, unread = _distinct(side, counted & (queries.writes != 0) & queries.is_root)
-    written: set[Hashable] = set(side.signature[unread].tolist())
-    for query in queries[read]:
-        if query.plan and (write := write_of(query)) and not writes_only_a_note(query, side.run.executions):
-            target = target_of(query.plan, write)[1]
-            written.add(normal_text(target.replace("`", "")) if target else side.signature.item(query.place))
-    return written
-
-
-def _read(side: Side, counted: Mask) -> set[Hashable]:
-    queries = side.run.queries
-    plans = (query.plan for query in queries[_distinct(side, counted & (queries.scans != 0))[0]])
-    return {normal_text(relation.name) for plan in plans if plan for relation in plan.relations.values()}

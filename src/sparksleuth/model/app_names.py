@@ -32,8 +32,11 @@ _CHANGING = (
     r"(?P<kept_sign>#)\d+",
     rf"{WORD_START}(?=(?:[a-z]*+\d++[a-z]){{3}})[a-z\d]{{12,}}",  # letters and digits mixed at random
 )
-# Names that Spark gives when the user gives none: they say nothing about the job.
-_DEFAULT_NAMES = {"", WILDCARD, "spark shell", "pyspark-shell", "pysparkshell", "databricks shell", "sparkr"}
+# Names that Spark or what starts it gives when the user gives none: they say nothing about the job.
+_DEFAULT_NAME = (
+    r"\*?|spark shell|pyspark-?shell|databricks shell|sparkr|sparklyr|sparksql::.*|spark connect server"
+    r"|.*\.sparkconnectserver|livy-session-.*|zeppelin|arrow-spark"  # the last is Airflow's
+)
 
 
 @lru_cache(maxsize=1024)
@@ -46,4 +49,4 @@ def without_dates_and_ids(name: str) -> str:
 
 def is_default_name(name: str) -> bool:
     """Of a name `without_dates_and_ids`."""
-    return name.lower() in _DEFAULT_NAMES
+    return compiled(_DEFAULT_NAME).fullmatch(name) is not None
