@@ -1,3 +1,4 @@
+import signal
 from types import SimpleNamespace
 
 import msgspec
@@ -16,6 +17,12 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# A background job, or one under nohup, ignores these, and so would the processes that tests send them to.
+# A handler that does nothing is not inherited.
+for number in signal.Signals:
+    if number.name in ("SIGINT", "SIGHUP") and signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(autouse=True)
