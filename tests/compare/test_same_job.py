@@ -35,6 +35,7 @@ def test_the_baseline_of_another_job_passes_no_budget(candidate, status):
     [
         ("orders_2026-01-30 run 17", "Orders_2026-01-31 run 18", True),
         ("report q66", "report q72", False),
+        ("orders-17", "orders-18", False),  # a short number may name a shard as well as count runs
         ("Spark shell", "Spark shell", False),
         ("pyspark-shell", "pyspark-shell", False),
         ("Databricks Shell", "Databricks Shell", False),

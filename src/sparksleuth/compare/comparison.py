@@ -1,6 +1,8 @@
 """Put two analysed runs side by side."""
 
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
 
 import numpy as np
 from msgspec.structs import replace
@@ -27,6 +29,7 @@ from sparksleuth.compare.listing import Listing, Room
 from sparksleuth.compare.moved_rows import moved_rows
 from sparksleuth.compare.moves import MAX_MOVES, describe_move, find_moves
 from sparksleuth.compare.options import CompareOptions
+from sparksleuth.compare.same_job import sign_of_another_job
 from sparksleuth.compare.unfinished import shortfall, work_not_run
 from sparksleuth.compare.verdict import comparison_verdict
 from sparksleuth.findings.checks import Checks
@@ -36,11 +39,17 @@ from sparksleuth.model.run import Run
 LEAST_COVERAGE = 0.9
 
 
-class Compared(NamedTuple):
+@dataclass(frozen=True)
+class Compared:
     """The document may list only some pairs. Budgets read the alignment, which has all."""
 
     comparison: Comparison
     alignment: Alignment
+
+    @cached_property
+    def sign_of_another_job(self) -> str | None:
+        """Each budget asks, and the answer may take reading the plans of both runs."""
+        return sign_of_another_job(self.alignment)
 
 
 def compare(

@@ -9,7 +9,6 @@ from sparksleuth.compare.document import OWN_SHARE, Delta, Metric
 from sparksleuth.compare.figures import RATIOS, RUN_FIGURES, format_growth, from_to, run_metric
 from sparksleuth.compare.finding_changes import worsened
 from sparksleuth.compare.like_work import LikeWork, over_like_work
-from sparksleuth.compare.same_job import sign_of_another_job
 from sparksleuth.findings.checks import Checks
 from sparksleuth.model.finding import BANDS
 from sparksleuth.units import counted
@@ -42,7 +41,7 @@ def unless_less_was_done(compared: Compared, detail: str) -> Judged:
             "inconclusive",
             f"{detail}, but more jobs failed in the candidate ({after:,} against {before:,}).",
         )
-    if sign := sign_of_another_job(compared.alignment):
+    if sign := compared.sign_of_another_job:
         return "inconclusive", f"{detail}, but the baseline may be of another job: {sign}."
     if why := compared.comparison.work_not_run or compared.alignment.doubt:
         return "inconclusive", f"{detail}, but {why}."

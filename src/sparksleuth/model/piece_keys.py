@@ -91,9 +91,7 @@ class PieceKeys:
             _stage_keys(stages),
             stages.stage.totals,
         )
-        reads_rows = (totals.input_records + totals.input_bytes > 0) | ~stages.stage.details.satisfies(
-            opens_a_table
-        )
+        reads_rows = totals.has_input | ~stages.stage.details.satisfies(opens_a_table)
         reads_footers = sums_by(owner, reads_rows, len(first)) == 0
         kind = np.where(self._is_listing[places[first]], _LISTING, _FOOTERS * reads_footers)
         served = np.where(kind > 0, self._query_after(stages.start_ms[first]), -1)

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from sparksleuth.findings import needs
 from sparksleuth.findings.application.actions import is_worth_a_step
 from sparksleuth.findings.rule import Found, Limits, Rule, RuleContext
-from sparksleuth.model.arrays import Mask
 from sparksleuth.model.job_sources import infers_schema
 from sparksleuth.model.message import Message
 from sparksleuth.model.profiles import Profiles
@@ -70,20 +69,16 @@ def _opens_in_turns(run: Run, opening: Profiles) -> bool:
 def _sources_read(run: Run, most: int) -> int:
     """By all queries, since those that are alike may each read another. Unnamed ones count by their scans."""
     stages, sources = run.profiles.table, set[object]()
-    outside_sql = stages[(stages.stage.query < 0) & _has_input(stages)]
+    outside_sql = stages[(stages.stage.query < 0) & stages.totals.has_input]
     if not all(infers_schema(each.stage) for each in outside_sql):
         return most
     for query in run.queries[run.queries.scans != 0]:
         scans = [each for each in query.operators if each.kind == "scan" or "RDD" in each.name]
         of_rdds = query.stages_of(*(each for each in scans if "RDD" in each.name))
-        if len(sources) >= most or _has_input(run.profiles.having(of_rdds)).any():
+        if len(sources) >= most or run.profiles.having(of_rdds).totals.has_input.any():
             return most
         sources.update(relation_of(each) or each.text for each in scans)
     return len(sources)
-
-
-def _has_input(stages: Profiles) -> Mask:
-    return stages.totals.input_bytes + stages.totals.input_records > 0
 
 
 RULE = Rule(

@@ -41,6 +41,11 @@ class TotalsTable(RecordTable[Totals]):
     def tasks(self) -> Ints:
         return self.succeeded + self.failed + self.killed
 
+    @property
+    def has_input(self) -> Mask:
+        """Some sources count only bytes, and others only rows."""
+        return self.input_bytes + self.input_records > 0
+
     def matrix(self) -> Ints:
         """Each of its rows has the fields of a `Totals`."""
         return np.array([getattr(self, name) for name in self._columns]).T
